@@ -1,0 +1,1 @@
+"""The fixed-point arithmetic from which every golden model is built."""

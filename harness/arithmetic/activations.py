@@ -1,0 +1,53 @@
+"""Fused activations, as the range to which they clamp."""
+
+import math
+
+import numpy as np
+
+from harness.arithmetic.fixed_point import clamp
+from harness.errors import UndefinedCase
+from harness.tensor import LIMITS, Array, Quant
+
+#: The real range of each activation. None leaves that end at the limit of the type.
+BOUNDS = {"none": (None, None), "relu": (0, None), "relu_n1_to_1": (-1, 1), "relu6": (0, 6)}
+_FLOAT_MAX = float(np.finfo(np.float32).max)
+
+
+def activation_range(activation: str, type: str, quant: Quant | None) -> tuple[int, int]:
+    """The lowest and highest code that an integer output may take."""
+    lowest, highest = LIMITS[type]
+    low, high = BOUNDS[activation]
+    return (
+        lowest if low is None else max(lowest, _code(low, quant)),
+        highest if high is None else min(highest, _code(high, quant)),
+    )
+
+
+def _code(real: int, quant: Quant | None) -> int:
+    if quant is None:
+        return real
+    if abs(real) >= float(quant.scale) * 2**30:
+        raise UndefinedCase(
+            f"At output scale {quant.scale} the activation's limit overflows int32. "
+            "Use a larger scale."
+        )
+    # The division is in float32, and ties go away from zero.
+    steps = float(np.float32(real) / quant.scale)
+    return quant.zero_point + int(steps + math.copysign(0.5, steps))
+
+
+def activate_float(values: Array, activation: str) -> Array:
+    """Clamps even with no activation, so infinity becomes FLT_MAX. NaN and -0 pass through."""
+    low, high = BOUNDS[activation]
+    floor = np.float32(-_FLOAT_MAX if low is None else low)
+    ceiling = np.float32(_FLOAT_MAX if high is None else high)
+    activated = np.array(values, np.float32)
+    np.copyto(activated, floor, where=activated < floor)
+    np.copyto(activated, ceiling, where=activated > ceiling)
+    return activated
+
+
+def to_codes(steps: Array, type: str, quant: Quant, activation: str = "none") -> Array:
+    """The end of most quantized kernels: add the zero point, clamp and narrow."""
+    low, high = activation_range(activation, type, quant)
+    return np.asarray(clamp(steps + quant.zero_point, low, high)).astype(type)

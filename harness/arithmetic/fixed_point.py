@@ -1,0 +1,50 @@
+"""Rounding integer primitives. Values are int32 on the target, and held in int64 arrays here."""
+
+from typing import Any
+
+import numpy as np
+
+from harness.errors import UndefinedCase
+from harness.tensor import LIMITS, Array
+
+
+def require_range(values: Array, type: str, what: str) -> Array:
+    """Signed overflow is undefined in C, so a case that causes it has no answer to check."""
+    low, high = LIMITS[type]
+    if values.min() < low or values.max() > high:
+        raise UndefinedCase(
+            f"{what} overflows {type}, so the case has no defined answer. Use smaller values."
+        )
+    return values
+
+
+def rounding_doubling_high_multiply(a: Any, b: Any) -> Any:
+    """a * b / 2**31, with ties rounded up: Arm's VQRDMULH.
+
+    The instruction saturates only when both operands are -2**31, which callers never pass.
+    """
+    return (a * b + (1 << 30)) >> 31
+
+
+def rounding_shift_right(values: Any, bits: Any) -> Any:
+    """values / 2**bits, with ties rounded away from zero."""
+    if isinstance(bits, int):
+        return (values + (values >> 63) + (1 << bits - 1)) >> bits if bits else values
+    # Doubling first lets a shift of zero take the same path as the others.
+    return (2 * values + (values >> 63) + (1 << bits)) >> (bits + 1)
+
+
+def shift_right_ties_up(values: Any, bits: Any) -> Any:
+    """values / 2**bits, with ties rounded up. `bits` is at least 1."""
+    return (values + (1 << bits - 1)) >> bits
+
+
+def round_half_away(values: Any) -> Any:
+    """C's round(). numpy's own sends ties to the even neighbour."""
+    whole = np.trunc(values)
+    return whole + np.trunc((values - whole) * 2)
+
+
+def clamp(values: Any, low: Any, high: Any) -> Any:
+    """For integers. np.clip spends longer on its arguments than on a small array."""
+    return np.minimum(np.maximum(values, low), high)

@@ -1,0 +1,1 @@
+"""Board files: what a board has, and how an image reaches it."""

@@ -1,0 +1,108 @@
+"""What a board file holds."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+
+Address = Annotated[int, msgspec.Meta(ge=0, lt=1 << 32)]
+Size = Annotated[int, msgspec.Meta(gt=0, le=1 << 32)]
+FrameSize = Annotated[int, msgspec.Meta(ge=512, le=32768)]
+Cpu = Literal[
+    "cortex-m0",
+    "cortex-m0plus",
+    "cortex-m3",
+    "cortex-m4",
+    "cortex-m7",
+    "cortex-m23",
+    "cortex-m33",
+    "cortex-m55",
+    "cortex-m85",
+]
+
+
+class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class Region(Section, frozen=True):
+    start: Address
+    size: Size
+
+    @property
+    def end(self) -> int:
+        return self.start + self.size
+
+
+class Memory(Section, frozen=True, kw_only=True):
+    #: Holds the image. The vector table is at its start.
+    code: Region
+    #: Holds the stacks, variables, link buffers and tensors.
+    data: Region
+    #: Bytes of stack that a kernel may use.
+    stack: Size = 8192
+    #: RAM with nothing mapped after it. An input put at its end cannot be over-read unnoticed.
+    islands: tuple[Region, ...] = ()
+
+
+class UsbPort(Section, frozen=True, kw_only=True):
+    vendor: int
+    product: int
+    interface: int | None = None
+
+
+class SerialLink(Section, frozen=True, kw_only=True, tag_field="kind", tag="serial"):
+    #: The UART driver's C source.
+    driver: Path
+    baud: Size = 115200
+    port: str | None = None
+    usb: tuple[UsbPort, ...] = ()
+    #: The most bytes in one frame.
+    frame: FrameSize = 2048
+    #: The most bytes in one write, for bridges that damage longer ones.
+    chunk: Size | None = None
+
+
+class MemoryLink(Section, frozen=True, kw_only=True, tag_field="kind", tag="memory"):
+    frame: FrameSize = 2048
+    #: Where the ring buffers lie, if not among the runner's variables.
+    address: Address | None = None
+    #: Whether the runner executes WFI while it waits, for an emulator that wakes it.
+    sleeps: bool = False
+
+
+class LoaderSection(Section, frozen=True, tag_field="kind"):
+    pass
+
+
+class Unicorn(LoaderSection, frozen=True, tag="unicorn"):
+    pass
+
+
+class Pyocd(LoaderSection, frozen=True, kw_only=True, tag="pyocd"):
+    target: str
+    probe: str | None = None
+    protocol: Literal["default", "swd", "jtag"] = "default"
+    frequency: Size = 1_000_000
+
+
+class Board(Section, frozen=True, kw_only=True):
+    format: Literal[1] = 1
+    name: str
+    description: str = ""
+    cpu: Cpu
+    fpu: bool = False
+    #: The slowest that the core may run, in Hz. Deadlines are worked out from it.
+    clock: Size = 16_000_000
+    #: Macros for the UART driver, and for everything else in the image.
+    defines: dict[str, int | str] = {}
+    memory: Memory
+    link: SerialLink | MemoryLink
+    loader: Unicorn | Pyocd
+
+
+class Unit(Section, frozen=True, kw_only=True):
+    """One physical board. Whatever is left out comes from the board file, or is searched for."""
+
+    probe: str | None = None
+    port: str | None = None

@@ -1,0 +1,1 @@
+"""From a board and a kernel set to a cached firmware image."""

@@ -1,0 +1,1 @@
+"""Cases as files: TFLite models, saved cases and exports."""

@@ -1,0 +1,1 @@
+"""Sharing boards: inventory, locks, power and labgrid."""

@@ -1,0 +1,1 @@
+"""The built-in operators. Each module registers one family when it is imported."""

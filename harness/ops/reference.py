@@ -1,0 +1,49 @@
+"""The golden model's front door."""
+
+from contextlib import suppress
+from math import prod
+
+import numpy as np
+
+from harness.arithmetic.profiles import Profile, find_profile
+from harness.case import Case
+from harness.errors import InvalidCase, UndefinedCase
+from harness.ops.generation import can_exhaust
+from harness.tensor import TYPE_BITS, Array
+
+_CHUNK = 1 << 15  # numpy widens indices to 64 bits; this many of them stay in cache
+
+
+def golden(case: Case, profile: str | Profile = "tflm", rounding: str | None = None) -> Array:
+    """The expected output. `rounding` is "single" or "double"."""
+    if not isinstance(case, Case):
+        raise InvalidCase(f"Expected a Case, not a {type(case).__name__}.")
+    chosen = find_profile(profile, rounding)
+    size = prod(case.output_shape)
+    if size > 1024 and can_exhaust(case.operator, case.dtype):
+        if size >= 1 << TYPE_BITS[case.dtype] * len(case.inputs):
+            # The table may hold a value that has no answer, and that the case does not use.
+            with suppress(UndefinedCase):
+                return _look_up(_table(case, chosen), case)
+    return np.asarray(case.operator.compute(case, chosen))
+
+
+def _table(case: Case, profile: Profile) -> Array:
+    """The answer for every possible input, indexed by its bits."""
+    bits = TYPE_BITS[case.dtype]
+    codes = np.arange(1 << bits, dtype=f"uint{bits}").view(case.dtype)
+    axes = np.ix_(*[codes] * len(case.inputs))
+    inputs = [tensor.with_data(axis) for tensor, axis in zip(case.inputs, axes, strict=True)]
+    return case.operator.compute(case.replace(inputs), profile).ravel()
+
+
+def _look_up(table: Array, case: Case) -> Array:
+    *first, index = (tensor.data.view(f"uint{TYPE_BITS[case.dtype]}") for tensor in case.inputs)
+    if first:
+        index = first[0] * np.uint16(256) + index
+    index = index.ravel()
+    output = np.empty(index.size, table.dtype)
+    for start in range(0, index.size, _CHUNK):
+        part = slice(start, start + _CHUNK)
+        table.take(index[part], out=output[part], mode="wrap")
+    return output.reshape(case.output_shape)

@@ -1,0 +1,1 @@
+"""The protocol between host and runner, and the links that carry it."""
