@@ -74,6 +74,10 @@ class Operator(ABC):
         """How far each element may be from `expected`, or None if it must match exactly."""
         return None
 
+    def parameters(self, case: Case, profile: Profile) -> dict[str, int | Array]:
+        """The multipliers and shifts that a runtime would derive, for export to a C test."""
+        return {}
+
     def work(self, case: Case) -> int:
         """About how many multiplications a plain kernel needs. Deadlines grow with it."""
         return max(prod(case.output_shape), case.inputs[0].data.size)

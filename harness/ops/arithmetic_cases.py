@@ -1,0 +1,117 @@
+"""Operands for ADD, SUB and MUL whose results are defined, and mostly not saturated."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from harness.ops.binary import Focus, corner_values
+from harness.ops.draw import Draw
+from harness.tensor import LIMITS, TYPE_BITS, Quant, Shape, Tensor
+
+Combine = Callable[[Any, Any], Any]
+
+#: How large an operand should be for results to fall on both sides of an activation's limit.
+_REAL_REACH = {"relu6": (2.0, 5.0), "relu_n1_to_1": (0.6, 1.3)}
+
+
+def draw_quantized_operands(
+    draw: Draw, shapes: tuple[Shape, Shape], focus: Focus, combine: Combine
+) -> tuple[Tensor, Tensor, Quant, str]:
+    """Two inputs, an output quantization that fits their results, and the activation."""
+    dtype, flavour, activation = focus.dtype, focus.flavour, focus.activation
+    lowest, highest = LIMITS[dtype]
+    reach = _code_reach(draw, focus, combine)
+    size = draw.log_uniform(0.05, 50)
+    sizes = [draw.log_uniform(*_REAL_REACH.get(activation, (size, 3 * size))) for _ in shapes]
+    if flavour == "lopsided" and combine is not operator.mul:
+        sizes[draw.between(0, 1)] /= draw.log_uniform(8, 2.0 ** draw.choice((12, 36)))
+
+    inputs, scales, ends = [], [], []
+    for shape, zero_point, real in zip(shapes, focus.zero_points(draw), sizes, strict=True):
+        low, high = max(lowest - zero_point, -reach), min(highest - zero_point, reach)
+        scale = real / max(-low, high)
+        if flavour in ("ties", "unit"):
+            scale = _power_of_two(scale)
+        quant = Quant(scale, zero_point)
+        if flavour == "corners":
+            inputs.append(Tensor(corner_values(draw, shape, dtype), quant))
+        elif high - low == highest - lowest:
+            inputs.append(draw.tensor(shape, dtype, quant))
+        else:
+            codes = draw.integers(shape, low + zero_point, high + zero_point, dtype)
+            inputs.append(Tensor(codes, quant))
+        scales.append(scale)
+        ends.append((low * scale, high * scale))
+
+    results = [combine(a, b) for a in ends[0] for b in ends[1]]
+    least, most = min(results), max(results)
+    if activation in ("relu", "relu6") and most < -0.8 * least:
+        activation = "none"  # it would leave little but zeros
+    finest = scales[0] * scales[1] if combine is operator.mul else min(scales)
+    return inputs[0], inputs[1], _fitted_output(draw, focus, least, most, finest), activation
+
+
+def _code_reach(draw: Draw, focus: Focus, combine: Combine) -> int:
+    """How far the codes may be from their zero points."""
+    half = 1 << TYPE_BITS[focus.dtype] - 1
+    # The reach at which the results just fit the output with no rescaling.
+    fitting = math.isqrt(half) if combine is operator.mul else half // 3
+    if focus.flavour == "unit":
+        return fitting
+    if focus.flavour == "narrow":
+        return int(draw.log_uniform(3, fitting))
+    if focus.flavour == "ties" and combine is operator.mul:
+        return fitting << draw.between(1, 3)
+    return 2 * half
+
+
+def _fitted_output(draw: Draw, focus: Focus, least: float, most: float, finest: float) -> Quant:
+    """As a converter would choose, but often a little too tight, so that some results clamp."""
+    lowest, highest = LIMITS[focus.dtype]
+    if focus.dtype == "int16" or (0.5 * most < -least < 2 * most and draw.chance(0.3)):
+        most = max(most, -least)
+        least = -most
+    scale = (most - least) / (highest - lowest) * draw.uniform(0.7, 1.1)
+    if focus.flavour == "ties":
+        scale = max(_power_of_two(scale), 2 * finest)
+    elif focus.flavour == "unit":
+        scale = finest
+    zero_point = lowest + round((highest - lowest) * least / (least - most))
+    return Quant(scale, 0 if focus.dtype == "int16" else zero_point)
+
+
+def _power_of_two(scale: float) -> float:
+    return 2.0 ** round(math.log2(scale))
+
+
+def draw_plain_operands(
+    draw: Draw, shapes: tuple[Shape, Shape], focus: Focus, combine: Combine
+) -> list[Tensor]:
+    dtype = focus.dtype
+    near_limits = _REAL_REACH.get(focus.activation)
+    if dtype == "float32":
+        if focus.flavour == "corners":
+            return [Tensor(corner_values(draw, shape, dtype)) for shape in shapes]
+        if focus.flavour == "lopsided":
+            return [Tensor(draw.codes(shape, "int32").view(np.float32)) for shape in shapes]
+        reach = near_limits[1] if near_limits else draw.log_uniform(0.01, 1e4)
+        return [Tensor(draw.floats(shape, reach)) for shape in shapes]
+    value_bits = TYPE_BITS[dtype] - 1
+    if near_limits and focus.flavour not in ("corners", "lopsided"):
+        reaches = [int(near_limits[1])] * 2
+    elif combine is operator.mul:
+        bits = draw.between(2, value_bits - 2)
+        reaches = [(1 << bits) - 1, 1 << value_bits - bits]
+    else:
+        reaches = [(1 << value_bits - 1) - 1, 1 << value_bits - 1]
+    return [
+        Tensor(
+            draw.among(shape, np.array([-reach, -1, 0, 1, reach], dtype))
+            if focus.flavour == "corners"
+            else draw.integers(shape, -reach, reach, dtype)
+        )
+        for shape, reach in zip(shapes, reaches, strict=True)
+    ]
