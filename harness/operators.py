@@ -37,6 +37,9 @@ class TfliteForm:
     #: The model's operands, in order, if they are not just the operator's inputs. Each is the
     #: name of an input, or of an attribute that the model keeps in a constant int32 tensor.
     operands: tuple[str, ...] = ()
+    #: Schema fields and constant operands whose value follows from the case. They are always
+    #: written from here. A model may leave such a field at 0, but may not contradict it.
+    derived: Mapping[str, Callable[[Case], int | Shape]] = field(default_factory=dict)
 
 
 class Operator(ABC):
