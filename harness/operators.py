@@ -40,6 +40,10 @@ class TfliteForm:
     #: Schema fields and constant operands whose value follows from the case. They are always
     #: written from here. A model may leave such a field at 0, but may not contradict it.
     derived: Mapping[str, Callable[[Case], int | Shape]] = field(default_factory=dict)
+    #: The operator version that each trait of a case calls for; the highest is written. A trait is
+    #: the type of the first input ("int16"), another input's type or absence ("int4 weights",
+    #: "no bias"), the name of an attribute that is not at its default, or "rank 5" (or more).
+    versions: Mapping[str, int] = field(default_factory=dict)
 
 
 class Operator(ABC):
