@@ -35,14 +35,14 @@ class Archive:
             self._zip = zipfile.ZipFile(io.BytesIO(content))
         self.names = [n.removesuffix(".npy") for n in self._zip.namelist() if n.endswith(".npy")]
 
-    def read(self, name: str) -> Array:
+    def read(self, name: str, limit: int = MAX_FILE_BYTES) -> Array:
         if name not in self.names:
             raise FileError(f"{self._path} has no array named {name!r}.")
         member = self._zip.getinfo(f"{name}.npy")
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise FileError(f"{self._path} is compressed in an odd way. Save it with np.savez.")
         with _damage_reported(self._path), self._zip.open(member) as stream:
-            array = _read_array(stream, self._path, self._room)
+            array = _read_array(stream, self._path, min(limit, self._room))
         self._room -= array.nbytes
         return array
 
@@ -62,7 +62,7 @@ def _read_array(stream: IO[bytes], path: Path, room: int) -> Array:
         raise FileError(f"{path} holds pickled objects, which are never loaded. Save plain arrays.")
     size = prod(shape) * dtype.itemsize
     if size > room:
-        raise FileError(f"The arrays in {path} are over the limit of {MAX_FILE_BYTES:,} bytes.")
+        raise FileError(f"{path} holds an array of {size:,} bytes. The limit is {room:,}.")
     if min(shape, default=0) < 0:
         raise ValueError("negative dimension")
     # Reading to the end makes zipfile check the member's CRC.
