@@ -8,6 +8,8 @@ import sys
 from contextlib import suppress
 from importlib.util import find_spec
 
+import numpy as np
+
 
 class Runtime:
     def __init__(self, module):
@@ -66,6 +68,36 @@ run_tflm = Runtime("tflite_micro")
 run_litert = Runtime("ai_edge_litert")
 
 
+def agrees(case, actual, expected):
+    """Bit for bit, or within the operator's tolerance if it has one. All NaNs are equal."""
+    if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
+        return False
+    bits = f"u{expected.itemsize}"
+    same = (actual.view(bits) == expected.view(bits)) | (np.isnan(actual) & np.isnan(expected))
+    if (tolerance := case.operator.tolerance(case, expected)) is not None:
+        with np.errstate(invalid="ignore"):
+            same |= np.abs(actual.astype(np.float64) - expected) <= tolerance
+    return bool(same.all())
+
+
+def has_kernel(runtime, op, dtype):
+    """The exceptions are listed, so that a new operator is expected to run on both runtimes."""
+    if runtime == "litert":
+        return (op, dtype) not in {("batch_matmul", "uint8")}
+    lacking = {
+        "uint8": op != "quantize",
+        "int16": op.startswith(("equal", "not_equal", "greater", "less")),  # GREATER runs, wrongly
+        "int64": op in ("add", "sub", "mul", "mean", "pad"),
+        "int32": op == "mean",
+    }
+    return not lacking.get(dtype)
+
+
+def departs_from_tflm(case):
+    """Its int32 ADD ignores the activation. No profile models that: LiteRT's answer holds."""
+    return (case.op, case.dtype) == ("add", "int32") and case.attributes.activation != "none"
+
+
 def _tflite_micro():
     import tflite
     from tflite_micro.python.tflite_micro import runtime
@@ -108,6 +140,12 @@ def _serve(module):
     run = {"tflite_micro": _tflite_micro, "ai_edge_litert": _ai_edge_litert}[module]()
     replies.write(b"!")
     replies.flush()
+    # A forked worker is replaced in milliseconds. Importing the wheel again takes half a second.
+    while hasattr(os, "fork") and (worker := os.fork()):
+        if os.waitpid(worker, 0)[1] == 0:
+            return
+        pickle.dump((None, "aborted"), replies)
+        replies.flush()
     while sys.stdin.buffer.peek(1):
         request = pickle.load(sys.stdin.buffer)
         try:

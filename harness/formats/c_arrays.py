@@ -61,7 +61,7 @@ def _roles(case: Case) -> Iterator[str]:
 
 
 def _attributes(header: "_Header", case: Case) -> None:
-    for name, field in fields(type(case.attributes)).items():
+    for name, field in fields(case.operator.attributes).items():
         value = getattr(case.attributes, name)
         if field.kind == "choice":
             header.define(f"{name}_{value}", 1)

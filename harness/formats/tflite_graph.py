@@ -48,6 +48,8 @@ class Slot(NamedTuple):
     constant: Array
     #: How it is stored, if not as plain values: "sparse", ...
     encoding: str | None
+    #: Whether it holds state from one run to the next, as an LSTM's cell does.
+    variable: bool
 
     @property
     def static_shape(self) -> Shape:
@@ -111,7 +113,22 @@ class _Reader:
         operands = (i for node in nodes for i in node.inputs + node.outputs if i != OMITTED)
         total = sum(sizes[index] for index in operands) + sum(sizes[index] for index in inputs)
         self._limited(total, MAX_TOTAL_ELEMENTS, "elements in all its layers' tensors")
-        return Graph(slots, nodes, inputs, outputs)
+        graph = Graph(slots, nodes, inputs, outputs)
+        self._check_order(graph)
+        return graph
+
+    def _check_order(self, graph: Graph) -> None:
+        """Otherwise, weights that went missing would be made up from the seed, and pass."""
+        known = {OMITTED, *graph.inputs}
+        for position, node in enumerate(graph.nodes):
+            for slot in (graph.slots[index] for index in node.inputs if index not in known):
+                stateful = slot.variable or slot.type == "resource"
+                if prod(slot.shape) and not (slot.constant.size or slot.encoding or stateful):
+                    raise FileError(
+                        f"In {self._path}, layer {position} reads tensor {slot.name!r} before "
+                        "anything gives it a value. Convert the model again."
+                    )
+            known.update(node.outputs)
 
     def _limited(self, count: int, limit: int, what: str) -> int:
         if count > limit:
@@ -141,7 +158,9 @@ class _Reader:
             )
         scales, zero_points = _vector(quant, "Scale"), _vector(quant, "ZeroPoint")
         axis = quant.QuantizedDimension() if quant else 0
-        return Slot(name, type, shape, scales, zero_points, axis, constant, encoding)
+        return Slot(
+            name, type, shape, scales, zero_points, axis, constant, encoding, tensor.IsVariable()
+        )
 
     def _buffer(self, index: int) -> Array:
         if index == 0 and not self._model.BuffersLength():
