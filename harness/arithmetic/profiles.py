@@ -28,6 +28,11 @@ class Profile(msgspec.Struct, frozen=True):
     batch_matmul: Literal["float64", "product"] = "float64"
     int16_power_of_two: Literal["rescale", "shift"] = "rescale"
     softmax_tables: Literal["float32", "float64"] = "float32"
+    int16_softmax: Literal["float64", "product"] = "float64"
+    #: How int8 LOGISTIC and TANH are worked out.
+    sigmoids: Literal["fixed_point", "float32"] = "fixed_point"
+    #: Whether RELU6 heeds its output's quantization.
+    relu6: Literal["clamp", "rescale"] = "clamp"
 
     def __str__(self) -> str:
         return self.name if self.rounding == "double" else f"{self.name}, single rounding"
@@ -55,6 +60,9 @@ PRESETS = {
             per_channel_fully_connected="real",
             int16_power_of_two="shift",
             softmax_tables="float64",
+            int16_softmax="product",
+            sigmoids="float32",
+            relu6="rescale",
         ),
         Profile("onert-micro", convolution="product", fully_connected="product"),
     )
