@@ -181,8 +181,13 @@ def _power_of_two_shifts(case: Case) -> tuple[int, int] | None:
 
 _ACTIVATION = {"activation": "FusedActivationFunction"}
 _SUM = _ACTIVATION | {"pot_scale_int16": "PotScaleInt16"}
+_ADD = TfliteForm("AddOptions", _SUM, versions={"int8": 2, "pot_scale_int16": 3, "int64": 4})
+_SUB = TfliteForm(
+    "SubOptions", _SUM, versions={"int8": 2, "rank 5": 3, "int64": 4, "pot_scale_int16": 5}
+)
+_MUL = TfliteForm("MulOptions", _ACTIVATION, versions={"int8": 2, "int16": 4, "int64": 5})
 register(
-    AddOrSubtract("add", operator.add, TfliteForm("AddOptions", _SUM)),
-    AddOrSubtract("sub", operator.sub, TfliteForm("SubOptions", _SUM)),
-    Multiply("mul", operator.mul, TfliteForm("MulOptions", _ACTIVATION)),
+    AddOrSubtract("add", operator.add, _ADD),
+    AddOrSubtract("sub", operator.sub, _SUB),
+    Multiply("mul", operator.mul, _MUL),
 )

@@ -20,7 +20,9 @@ _LEFT_SHIFT = 8
 class Comparison(Binary):
     def __init__(self, holds: np.ufunc, types: tuple[str, ...] = NUMBERS) -> None:
         self.name, self.holds, self.types = holds.__name__, holds, types
-        self.tflite = TfliteForm(f"{self.name.title().replace('_', '')}Options")
+        self.tflite = TfliteForm(
+            f"{self.name.title().replace('_', '')}Options", versions={"int8": 2}
+        )
 
     def infer(self, case: Case) -> tuple[Shape, str]:
         shape = self.broadcast_shape(case)

@@ -12,7 +12,7 @@ from harness.tensor import Array, Shape, Tensor
 
 class Extreme(Binary):
     keeps_quantization = True
-    tflite = TfliteForm("MaximumMinimumOptions")
+    tflite = TfliteForm("MaximumMinimumOptions", versions={"int8": 2, "rank 5": 3, "int16": 4})
 
     def __init__(self, name: str, beats: np.ufunc, of_integers: np.ufunc) -> None:
         self.name, self.beats, self.of_integers = name, beats, of_integers
