@@ -36,12 +36,12 @@ def layer_case(graph: Graph, node: Node, value_of: Callable[[int], Array]) -> Ca
     for name in operator.inputs:
         if slot := slots.get(name):
             data = _constant(slot) if slot.constant.size else value_of(wired[name])
-            quant = _quant(slot, operator.channel_axis if name == "weights" else None)
+            quant = _quant(operator, name, slot)
             inputs.append(Tensor(data, quant, bits=TYPE_BITS[slot.type]))
         else:
             inputs.append(None)
     attributes = _options(operator, form, node) | _operand_attributes(operator, form, slots, output)
-    case = Case(node.op, *inputs, output=_quant(output, None), **attributes)
+    case = Case(node.op, *inputs, output=_quant(operator, "output", output), **attributes)
     if case.output_type != output.type or not output.admits(case.output_shape):
         raise InvalidCase(
             f"The model declares the output of {node.op} as {output}, but its inputs give "
@@ -97,10 +97,12 @@ def _constant(slot: Slot) -> Array:
     return values.reshape(slot.static_shape)
 
 
-def _quant(slot: Slot, channel_axis: int | None) -> Quant | None:
-    """A bias's scales are dropped: no kernel uses them, and old files give them a wrong axis."""
-    if slot.type not in (*QUANTIZED, "int4") or not slot.scales.any():
+def _quant(operator: Operator, name: str, slot: Slot) -> Quant | None:
+    """Only a conversion uses an int32's scale. Old files give those of a bias a wrong axis."""
+    converted = slot.type == "int32" and "dtype" in fields(operator.attributes)
+    if not (slot.type in (*QUANTIZED, "int4") or converted) or not slot.scales.any():
         return None
+    channel_axis = operator.channel_axis if name == "weights" else None
     if slot.scales.size > 1 and len(slot.shape) > 1 and slot.quantized_axis != channel_axis:
         raise Unsupported(
             f"Tensor {slot.name!r} has a scale for each index of axis {slot.quantized_axis}, "

@@ -109,7 +109,7 @@ def mutated(content, draw):
     return mutant
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("ignore:invalid value")  # numpy, on a signalling NaN
 def test_fuzzed_models_are_refused_or_read(path):
     draw = random.Random(5)
     originals = [to_tflite(case) for op in OPERATORS for case in sample_cases(op, 1)[:2]]

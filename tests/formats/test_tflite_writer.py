@@ -15,15 +15,18 @@ def read_back(case, folder):
     return read
 
 
-def without_bias_scales(case):
+def as_read(case):
+    """Reading drops a bias's scales, and spells out a shape."""
     named = zip(case.operator.inputs, case.inputs, strict=False)
-    return case.replace([t.with_quant(None) if name == "bias" else t for name, t in named])
+    inputs = [tensor.with_quant(None) if name == "bias" else tensor for name, tensor in named]
+    shapes = case.attributes.as_dict().keys() & {"shape", "output_shape"}
+    return case.replace(inputs, **dict.fromkeys(shapes, case.output_shape))
 
 
 @pytest.mark.parametrize("op", OPERATORS)
 def test_a_written_case_reads_back(op, tmp_path):
     for case in sample_cases(op, 6):
-        assert read_back(case, tmp_path) == without_bias_scales(case)
+        assert read_back(case, tmp_path) == as_read(case)
 
 
 @pytest.mark.parametrize("op", OPERATORS)
