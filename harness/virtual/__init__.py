@@ -1,1 +1,1 @@
-"""Emulated boards."""
+"""Emulated boards: a Cortex-M on Unicorn, and twins of real boards behind a pyOCD probe."""
