@@ -28,9 +28,9 @@ class Profile(msgspec.Struct, frozen=True):
     batch_matmul: Literal["float64", "product"] = "float64"
     int16_power_of_two: Literal["rescale", "shift"] = "rescale"
     softmax_tables: Literal["float32", "float64"] = "float32"
-    int16_softmax: Literal["float64", "product"] = "float64"
     #: How int8 LOGISTIC and TANH are worked out.
     sigmoids: Literal["fixed_point", "float32"] = "fixed_point"
+    rectifiers: Literal["float64", "float32"] = "float64"
     #: Whether RELU6 heeds its output's quantization.
     relu6: Literal["clamp", "rescale"] = "clamp"
 
@@ -46,13 +46,20 @@ PRESETS = {
     profile.name: profile
     for profile in (
         Profile("tflm"),
-        Profile("tflm-2021", sub="float32", fully_connected="product", batch_matmul="product"),
+        Profile(
+            "tflm-2021",
+            sub="float32",
+            fully_connected="product",
+            batch_matmul="product",
+            rectifiers="float32",
+        ),
         Profile(
             "tflm-2020",
             sub="float32",
             mul="float32",
             fully_connected="product",
             batch_matmul="product",
+            rectifiers="float32",
         ),
         Profile(
             "litert",
@@ -60,7 +67,6 @@ PRESETS = {
             per_channel_fully_connected="real",
             int16_power_of_two="shift",
             softmax_tables="float64",
-            int16_softmax="product",
             sigmoids="float32",
             relu6="rescale",
         ),
