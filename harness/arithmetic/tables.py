@@ -1,0 +1,52 @@
+"""The tables through which the int16 kernels interpolate."""
+
+from functools import cache
+
+import numpy as np
+
+from harness.arithmetic.fixed_point import round_half_away, shift_right_ties_up
+from harness.tensor import Array
+
+#: Softmax's tables have 512 segments, and are derived from the ends and middle of each.
+_SAMPLES = np.linspace(0, 1, 2 * 512 + 1)
+
+
+@cache
+def exp_table(precision: str) -> Array:
+    """e**x in Q0.15, for x from -10 to 0."""
+    return _fit(np.exp(10 * _SAMPLES - 10).astype(precision))
+
+
+@cache
+def reciprocal_table(precision: str) -> Array:
+    """1 / (1 + x) in Q0.15, for x from 0 to 1."""
+    return _fit((1 / (1 + _SAMPLES)).astype(precision))
+
+
+def _fit(samples: Array) -> Array:
+    """Moves the start of each segment by half of the error that its middle would have."""
+    ends, middles = samples[::2] * 32768, samples[1::2] * 32768
+    table = round_half_away(ends)
+    errors = round_half_away((table[:-1] + ends[1:]) / 2) - round_half_away(middles)
+    table[:-1] -= round_half_away(errors / 2)
+    return np.asarray(np.minimum(table, 32767), np.int64)
+
+
+@cache
+def sigmoid_table() -> Array:
+    """The logistic function in Q0.16, at 256 steps of 1/24 from zero.
+
+    Chords sag below the curve, by an eighth of its second difference. Each entry is raised by
+    half of that, and the last is full scale.
+    """
+    curve = 65536 / (1 + np.exp(np.arange(-1, 256) / -24))
+    raised = curve[1:-1] - np.diff(curve, 2) / 16
+    return np.append(round_half_away(raised), 65535).astype(np.int64)
+
+
+def interpolate(table: Array, positions: Array, fraction_bits: int, dropped_bits: int) -> Array:
+    """The table's value between entries, with `fraction_bits` more bits, less `dropped_bits`."""
+    index, fraction = positions >> fraction_bits, positions & (1 << fraction_bits) - 1
+    start = table.take(index)
+    exact = (start << fraction_bits) + fraction * (table[1:].take(index) - start)
+    return np.asarray(shift_right_ties_up(exact, dropped_bits))

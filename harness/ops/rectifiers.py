@@ -1,0 +1,148 @@
+"""RELU, RELU6 and LEAKY_RELU."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from harness.arithmetic.activations import BOUNDS, activation_range, to_codes
+from harness.arithmetic.fixed_point import clamp
+from harness.arithmetic.multipliers import (
+    Multiplier,
+    product_ratio,
+    quantize_multiplier,
+    requantize,
+)
+from harness.arithmetic.profiles import Profile
+from harness.attributes import Attributes
+from harness.case import Case
+from harness.operators import TfliteForm, register
+from harness.ops.draw import Draw
+from harness.ops.unary import (
+    RATIOS,
+    SWEEP,
+    Unary,
+    corner_floats,
+    in_blocks,
+    named,
+    quant_in_turn,
+    require_symmetric_int16,
+    rescaling,
+    steps_of,
+    sweep,
+    unsaturated,
+)
+from harness.tensor import Array, Quant, Shape, Tensor
+
+
+class LeakyReluAttributes(Attributes, frozen=True):
+    alpha: float = float(np.float32(0.2))
+
+
+def _multiplier(case: Case, profile: Profile, slope: float = 1) -> Multiplier:
+    scales = case.inputs[0].scale, np.float32(abs(slope)), case.output_quant().scale
+    return quantize_multiplier(product_ratio(*scales, profile.rectifiers))
+
+
+class Rectifier(Unary):
+    def parameters(self, case: Case, profile: Profile) -> dict[str, int | Array]:
+        return {} if case.dtype == "float32" else named("output", _multiplier(case, profile))
+
+    def styles(self, dtype: str) -> Sequence[str]:
+        return ("ordinary", "corners") if dtype == "float32" else RATIOS
+
+    def sketch(self, dtype: str, style: str, shape: Shape, turn: int, draw: Draw) -> Case:
+        attributes = self.draw_attributes(draw, turn)
+        if dtype == "float32":
+            values = corner_floats(draw, shape) if style == "corners" else draw.floats(shape)
+            return Case(self.name, Tensor(values), output=None, **attributes)
+        source, output = quants = self.draw_quants(draw, dtype, style, turn)
+        if shape == SWEEP:
+            tensor = sweep(draw, dtype, source)
+        else:
+            tensor = unsaturated(draw, shape, (dtype, dtype), quants)
+        return Case(self.name, tensor, output=output, **attributes)
+
+    def draw_quants(self, draw: Draw, dtype: str, style: str, turn: int) -> tuple[Quant, Quant]:
+        return rescaling(draw, (dtype, dtype), style, turn)
+
+    def draw_attributes(self, draw: Draw, turn: int) -> dict[str, float]:
+        return {}
+
+
+class Relu(Rectifier):
+    name = "relu"
+
+    def infer(self, case: Case) -> tuple[Shape, str]:
+        require_symmetric_int16(case)
+        return super().infer(case)
+
+    def compute(self, case: Case, profile: Profile) -> Array:
+        function = self._floats if case.dtype == "float32" else partial(self._codes, case, profile)
+        return in_blocks(function, case.inputs[0].data, case.dtype)
+
+    def _floats(self, values: Array) -> Array:
+        """Unlike a fused RELU, this lets infinity through. np.maximum might not keep -0."""
+        kept: Array = (values.view(np.int32) * ~(values < 0)).view(np.float32)
+        ceiling = BOUNDS[self.name][1]
+        return kept if ceiling is None else np.minimum(kept, ceiling)
+
+    def _codes(self, case: Case, profile: Profile, codes: Array) -> Array:
+        steps = requantize(steps_of(codes, case), _multiplier(case, profile), profile.rounding)
+        return to_codes(steps, case.dtype, case.output_quant(), self.name)
+
+
+class Relu6(Relu):
+    name = "relu6"
+
+    def _codes(self, case: Case, profile: Profile, codes: Array) -> Array:
+        if profile.relu6 == "rescale" or case.dtype == "uint8":
+            return super()._codes(case, profile, codes)
+        limits = activation_range(self.name, case.dtype, case.inputs[0].quant)
+        return np.asarray(clamp(codes, *limits))
+
+    def styles(self, dtype: str) -> Sequence[str]:
+        extra = () if dtype == "float32" else ("same", "six on a tie", "same")
+        return (*super().styles(dtype), *extra)
+
+    def draw_quants(self, draw: Draw, dtype: str, style: str, turn: int) -> tuple[Quant, Quant]:
+        if style in RATIOS:
+            return super().draw_quants(draw, dtype, style, turn)
+        six = draw.between(7, 120) * (200 if dtype == "int16" else 1)
+        quant = quant_in_turn(draw, dtype, turn, None if style == "same" else 6 / (six + 0.5))
+        return quant, quant
+
+
+class LeakyRelu(Rectifier):
+    name = "leaky_relu"
+    attributes = LeakyReluAttributes
+    tflite = TfliteForm("LeakyReluOptions", {"alpha": "Alpha"})
+
+    def compute(self, case: Case, profile: Profile) -> Array:
+        alpha = case.attributes.alpha
+
+        def floats(values: Array) -> Array:
+            return np.asarray(values * np.array([alpha, 1], np.float32).take(values > 0))
+
+        def codes(values: Array) -> Array:
+            steps = steps_of(values, case)
+            above = requantize(np.maximum(steps, 0), _multiplier(case, profile), profile.rounding)
+            below = requantize(
+                np.minimum(steps, 0), _multiplier(case, profile, alpha), profile.rounding
+            )
+            total = above - below if alpha < 0 else above + below
+            return to_codes(total, case.dtype, case.output_quant())
+
+        function = floats if case.dtype == "float32" else codes
+        return in_blocks(function, case.inputs[0].data, case.dtype)
+
+    def parameters(self, case: Case, profile: Profile) -> dict[str, int | Array]:
+        above = super().parameters(case, profile)
+        return above and above | named("alpha", _multiplier(case, profile, case.attributes.alpha))
+
+    def draw_attributes(self, draw: Draw, turn: int) -> dict[str, float]:
+        usual, steep = draw.uniform(0.01, 0.9), draw.uniform(1, 3)
+        return {"alpha": (usual, 0.5, -usual, 0.0, steep, -0.5, 0.2)[turn % 7]}
+
+
+register(Relu(), Relu6(), LeakyRelu())

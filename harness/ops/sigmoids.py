@@ -1,0 +1,223 @@
+"""LOGISTIC and TANH. They share their arithmetic, since tanh(x) = 2 * logistic(2x) - 1."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from harness.arithmetic.fixed_point import clamp, round_half_away, rounding_shift_right
+from harness.arithmetic.multipliers import quantize_multiplier, requantize
+from harness.arithmetic.profiles import Profile
+from harness.arithmetic.tables import interpolate, sigmoid_table
+from harness.arithmetic.transcendentals import (
+    ONE,
+    exp_of_negative,
+    input_radius,
+    one_over_one_plus,
+)
+from harness.case import Case
+from harness.errors import UndefinedCase
+from harness.operators import register
+from harness.ops.draw import Draw
+from harness.ops.unary import (
+    FLOAT,
+    ROUNDOFF,
+    SWEEP,
+    Unary,
+    corner_floats,
+    in_blocks,
+    quant_in_turn,
+    require_output,
+    require_symmetric_int16,
+    steps_of,
+    sweep,
+)
+from harness.tensor import LIMITS, Array, Quant, Shape, Tensor
+
+#: int16 scales that the runtimes take for a power of two: their float32 log2 is within 0.001.
+_SNAPPED = {
+    2**-12: (float.fromhex("0x1.ffa538p-13"), float.fromhex("0x1.002d6ap-12")),
+    2**-11: (float.fromhex("0x1.ffa530p-12"), float.fromhex("0x1.002d6ep-11")),
+}
+
+
+class Sigmoid(Unary):
+    #: 1 if the input is doubled on its way into the logistic function, and otherwise 0.
+    doublings: int
+
+    @abstractmethod
+    def output_range(self, dtype: str) -> tuple[int, int]:
+        """The number of codes from 0 to 1, and the zero point."""
+
+    @abstractmethod
+    def real(self, values: Array, precision: str = "float32") -> Array:
+        """The function on float32 values, with its library call made in `precision`."""
+
+    @abstractmethod
+    def to_steps(self, logistic: Array, negative: Array) -> Array:
+        """The 8-bit output less its zero point, from the Q0.31 logistic of the magnitude."""
+
+    def infer(self, case: Case) -> tuple[Shape, str]:
+        if case.dtype != "float32":
+            require_output(case, *self.output_range(case.dtype))
+            require_symmetric_int16(case)
+        return super().infer(case)
+
+    def compute(self, case: Case, profile: Profile) -> Array:
+        data = case.inputs[0].data
+        if case.dtype == "float32":
+            return in_blocks(self.real, data, case.dtype)
+        if case.dtype == "int16":
+            return in_blocks(partial(self._interpolated, case), data, case.dtype)
+        in_float = case.dtype == "uint8" or profile.sigmoids == "float32"
+        function = self._in_float if in_float else self._in_fixed_point
+
+        def codes(values: Array) -> Array:
+            steps = function(case, steps_of(values, case))
+            return np.asarray(clamp(steps + case.output_quant().zero_point, *LIMITS[case.dtype]))
+
+        return in_blocks(codes, data, case.dtype)
+
+    def _in_float(self, case: Case, steps: Array) -> Array:
+        real = self.real(steps.astype(np.float32) * case.inputs[0].scale, "float64")
+        return np.asarray(round_half_away(real * (1 / case.output_quant().scale)))
+
+    def _in_fixed_point(self, case: Case, steps: Array) -> Array:
+        multiplier = quantize_multiplier(_scale_within(case, 2**-28, 8) * 2**27)
+        radius = input_radius(4, multiplier.shift)
+        # With no shift to the right, one rounding and two agree.
+        scaled = requantize(clamp(steps, -radius, radius), multiplier, "single")
+        logistic = one_over_one_plus(exp_of_negative(-abs(scaled), 4 + self.doublings))
+        return self.to_steps(np.where(abs(steps) < radius, logistic, ONE), steps < 0)
+
+    def _interpolated(self, case: Case, codes: Array) -> Array:
+        scale = _scale_within(case, 2**-44, 8 / 3)
+        for power, (low, high) in list(_SNAPPED.items())[: 1 + self.doublings]:
+            scale = power if low <= scale <= high else scale
+        # A 15-bit multiplier to units of 1/512 of a table step, rounded down.
+        factor = scale * 24 * 512
+        shift = next((n for n in range(31) if factor * 2**n > 32767 / 2), 31)
+        scaled = (codes.astype(np.int64) * int(factor * 2**shift) + (1 << shift >> 1)) >> shift
+        bits = 9 - self.doublings
+        positions = np.minimum(abs(scaled), (255 << bits) - 1)
+        logistic = interpolate(sigmoid_table(), positions, bits, bits + 1 - self.doublings)
+        middle = 16384 << self.doublings
+        swing = logistic - middle
+        return np.where(scaled < 0, -swing, swing) + (0 if self.doublings else middle)
+
+    def work(self, case: Case) -> int:
+        return 16 * case.inputs[0].data.size + 512
+
+    def styles(self, dtype: str) -> Sequence[str]:
+        if dtype == "float32":
+            return ("usual", "wide", "fine", "usual", "corners")
+        special = ("snapped", "just snapped", "not snapped", "snapped")
+        if dtype != "int16":
+            special = ("radius 1", "radius 3", "near tie", "near tie")
+        return ("usual", "wide", "usual", "fine", "usual", *special)
+
+    def sketch(self, dtype: str, style: str, shape: Shape, turn: int, draw: Draw) -> Case:
+        if dtype == "float32":
+            return Case(self.name, Tensor(_draw_floats(draw, shape, style)))
+        # A short case that is saturated throughout would check little.
+        scale = self._draw_scale(draw, dtype, style if shape == SWEEP else "usual", turn)
+        quant = quant_in_turn(draw, dtype, 2 if style == "near tie" else turn, scale)
+        if style.startswith("radius"):
+            quant = Quant(scale, LIMITS[dtype][0] + draw.between(4, 251))
+        tensor = sweep(draw, dtype, quant) if shape == SWEEP else draw.tensor(shape, dtype, quant)
+        steps, zero_point = self.output_range(dtype)
+        return Case(self.name, tensor, output=Quant(1 / steps, zero_point))
+
+    def _draw_scale(self, draw: Draw, dtype: str, style: str, turn: int) -> float:
+        unit = (2**-15 if dtype == "int16" else 2**-8) / (1 + self.doublings)
+        if "snapped" in style:
+            power = (2**-12, 2**-11)[turn % 2]
+            edge = np.float32(draw.choice(_SNAPPED[power]))
+            beyond = np.nextafter(edge, edge + (edge - power))
+            inside = draw.uniform(*_SNAPPED[power])
+            return float({"just snapped": edge, "not snapped": beyond}.get(style, inside))
+        if style == "near tie":
+            # One code lands a few float32 steps from a tie, which only the full precision rounds
+            # rightly. Any nearer, and the answer in float32 would depend on the maths library.
+            logistic = (draw.between(140, 250) + 0.5) / 256 * (1 + draw.choice((-6, 6)) * ROUNDOFF)
+            real = math.log(logistic / (1 - logistic)) / (1 + self.doublings)
+            return real / draw.between(20, 127)
+        low, high = {
+            "usual": (2 * unit, 9 * unit),
+            "wide": (12 * unit, 0.2 if turn % 2 else 2.6),
+            "fine": (unit / 64, unit),
+            "radius 1": (4, 6),
+            "radius 3": (2, 2.07),
+        }[style]
+        return draw.log_uniform(low, high)
+
+
+def _scale_within(case: Case, low: float, high: float) -> float:
+    scale = float(case.inputs[0].scale)
+    if not low <= scale < high:
+        raise UndefinedCase(
+            f"The fixed-point {case.op} cannot hold an {case.dtype} input scale of {scale:g}. "
+            f"Use one from {low:.2g} to below {high:.3g}."
+        )
+    return scale
+
+
+def _draw_floats(draw: Draw, shape: Shape, style: str) -> Array:
+    if style == "corners":
+        return corner_floats(draw, shape)
+    if style == "fine":
+        return np.asarray(np.ldexp(draw.floats(shape), draw.integers(shape, -24, -3, "int32")))
+    return draw.floats(shape, 110 if style == "wide" else 8)
+
+
+class Logistic(Sigmoid):
+    name = "logistic"
+    doublings = 0
+
+    def output_range(self, dtype: str) -> tuple[int, int]:
+        return (32768, 0) if dtype == "int16" else (256, LIMITS[dtype][0])
+
+    def real(self, values: Array, precision: str = "float32") -> Array:
+        return np.asarray(1 / (1 + np.exp(-values, dtype=precision).astype(np.float32)))
+
+    def to_steps(self, logistic: Array, negative: Array) -> Array:
+        return np.asarray(rounding_shift_right(np.where(negative, ONE - logistic, logistic), 23))
+
+    def tolerance(self, case: Case, expected: Array) -> Array | None:
+        """On each side, 3 ulp for exp, and a rounding each for the sum and the quotient.
+
+        Below -9 the runtimes return exp(x), which is too large by the square of the result.
+        """
+        if case.dtype != "float32":
+            return None
+        result = np.nan_to_num(expected).astype(np.float64)
+        shortcut = (case.inputs[0].data < -9) * result * 1.001
+        return np.asarray(result * (2 * 8 * ROUNDOFF + shortcut) + FLOAT.tiny)
+
+
+class Tanh(Sigmoid):
+    name = "tanh"
+    doublings = 1
+
+    def output_range(self, dtype: str) -> tuple[int, int]:
+        return (32768, 0) if dtype == "int16" else (128, LIMITS[dtype][0] + 128)
+
+    def real(self, values: Array, precision: str = "float32") -> Array:
+        return np.asarray(np.tanh(values, dtype=precision), np.float32)
+
+    def to_steps(self, logistic: Array, negative: Array) -> Array:
+        swing = rounding_shift_right(logistic - (1 << 30), 23)
+        return np.where(negative, -swing, swing)
+
+    def tolerance(self, case: Case, expected: Array) -> Array | None:
+        """4 ulp on each side."""
+        if case.dtype != "float32":
+            return None
+        return np.asarray(
+            np.abs(np.nan_to_num(expected)) * (2 * 8 * ROUNDOFF) + FLOAT.tiny, np.float64
+        )
+
+
+register(Logistic(), Tanh())
