@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from harness.arithmetic.convolving import convolve, convolve_depthwise, scatter
 from harness.arithmetic.profiles import Profile
-from harness.arithmetic.windows import Window, interior, pad, padded_shape, patches, window_over
+from harness.arithmetic.windows import Window, window_over
 from harness.attributes import Activation, Attributes, Padding, Pair, Positive
 from harness.case import Case
 from harness.errors import InvalidCase, UndefinedCase
 from harness.operators import TfliteForm, register
 from harness.ops.draw import TAIL_LENGTHS, Draw
 from harness.ops.linear import Linear, quantized_bias_type
-from harness.ops.linear_cases import Layout, Outline
+from harness.ops.linear_cases import Focus, Layout, Outline
 from harness.ops.window_cases import (
     WIDE_FILTERS,
     Sweep,
@@ -28,7 +29,6 @@ from harness.ops.window_cases import (
 )
 from harness.tensor import Array, Shape
 
-_PATCH_BLOCK = 1 << 17  # elements of unfolded image to multiply at a time
 _ONES = (1, 1)
 _UNIT_STEPS = {"stride": _ONES, "dilation": _ONES}
 _FIELDS: dict[str, str | tuple[str, str]] = {
@@ -149,17 +149,7 @@ class Conv2D(Convolving):
 
     def sums(self, input: Array, weights: Array, attributes: Any) -> Array:
         window = self.window(input.shape, weights.shape, attributes)
-        groups, depth = input.shape[3] // weights.shape[3], weights[0].size
-        filters = weights.astype(input.dtype).reshape(groups, -1, depth).mT
-        unfolded = patches(pad(input, window), window)
-        batches, height, width = unfolded.shape[:3]
-        # [group, batch, row, column, filter row, filter column, channel]
-        unfolded = unfolded.reshape(*unfolded.shape[:5], groups, -1).transpose(5, 0, 1, 2, 3, 4, 6)
-        sums = np.empty((batches, height, width, len(weights)), input.dtype)
-        for block in _blocks(batches, height, width * groups * depth):
-            target = sums[block].reshape(-1, groups, filters.shape[2]).swapaxes(0, 1)
-            np.matmul(unfolded[:, *block].reshape(groups, -1, depth), filters, out=target)
-        return sums
+        return convolve(input, weights, window)
 
     def layout(self, sweep: Sweep, inputs: int, outputs: int, groups: int) -> Layout:
         weights = (groups * outputs, *sweep.filter, inputs)
@@ -185,14 +175,6 @@ class Conv2D(Convolving):
         yield self.outline(4, 2, 2, **row_shape(5))
         yield self.outline((1, 2), (257, 270), **pointwise)
         yield self.large_outline
-
-
-def _blocks(batches: int, height: int, row_size: int) -> Iterator[tuple[slice, slice]]:
-    """Whole images, or rows of one, few enough to be unfolded in cache."""
-    rows = max(1, _PATCH_BLOCK // row_size)
-    images = max(1, rows // height)
-    for batch, row in product(range(0, batches, images), range(0, height, rows)):
-        yield slice(batch, batch + images), slice(row, row + rows)
 
 
 def _depth_multiplier(case: Case) -> int:
@@ -222,10 +204,7 @@ class DepthwiseConv2D(Convolving):
 
     def sums(self, input: Array, weights: Array, attributes: Any) -> Array:
         window = self.window(input.shape, weights.shape, attributes)
-        unfolded = patches(pad(input, window), window)
-        filters = weights.astype(input.dtype).reshape(*unfolded.shape[3:], -1)
-        sums = np.einsum("nhwijc,ijcm->nhwcm", unfolded, filters)
-        return np.asarray(sums.reshape(*sums.shape[:3], -1))
+        return convolve_depthwise(input, weights, window)
 
     def layout(self, sweep: Sweep, inputs: int, outputs: int, groups: int) -> Layout:
         """`outputs` is the depth multiplier."""
@@ -258,7 +237,6 @@ class Transposed(Convolving):
 
     name = "transpose_conv"
     attributes = TransposeConv
-    int16_biases = ("int64",)
     takes_int4 = False
     tflite = TfliteForm(
         "TransposeConvOptions",
@@ -296,18 +274,16 @@ class Transposed(Convolving):
 
     def sums(self, input: Array, weights: Array, attributes: Any) -> Array:
         shape = self.output_shape(input.shape, weights.shape, attributes)
-        window = self.window(shape, weights.shape, attributes)
-        padded = np.zeros(padded_shape(shape, window), input.dtype)
-        targets, cells = patches(padded, window), input.reshape(-1, input.shape[3])
-        filters = weights.astype(input.dtype)
-        for row, column in np.ndindex(weights.shape[1:3]):
-            target = targets[:, :, :, row, column]
-            target += (cells @ filters[:, row, column].T).reshape(target.shape)
-        return interior(padded, window)
+        return scatter(input, weights, self.window(shape, weights.shape, attributes), shape)
 
     def work(self, case: Case) -> int:
         scattered = prod(case.inputs[0].shape[:3]) * case.inputs[1].data.size
         return scattered + prod(case.output_shape)
+
+    def focus(self, n: int, dtype: str, weights: str) -> Focus:
+        focus = super().focus(n, dtype, weights)
+        # Only LiteRT takes an int32 bias with int16. TFLite Micro reads it as int64.
+        return focus._replace(bias="int64") if dtype == "int16" and focus.bias else focus
 
     def layout(self, sweep: Sweep, inputs: int, outputs: int, groups: int) -> Layout:
         shape = sweep.image(outputs)

@@ -55,7 +55,7 @@ class Linear(Operator):
     required = 2
     constants: tuple[str, ...] = ("weights", "bias")
     channel_axis: int | None = 0
-    #: The biases that an int16 input can have in TFLite Micro.
+    #: The types that the bias of an int16 input can have, the usual one first.
     int16_biases: tuple[str, ...] = ("int64", "int32")
     takes_int4 = True
 

@@ -43,6 +43,9 @@ class Dense(Linear):
         derived={"QuantizedBiasType": quantized_bias_type},
     )
 
+    def takes_weight_zero_point(self, weights: Tensor) -> bool:
+        return weights.type != "int4" and not weights.required_quant().per_channel
+
     def output_shape(self, input: Shape, weights: Shape, attributes: Any) -> Shape:
         if len(weights) != 2:
             raise InvalidCase(f"{self.name} takes weights of [units, depth], not {list(weights)}.")
