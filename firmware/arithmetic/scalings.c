@@ -27,10 +27,7 @@ kh_input_scaling kh_softmax_scaling(const kh_case *c)
 
 kh_multiplier kh_softmax_int16_multiplier(const kh_case *c)
 {
-    double scale = scale_times_beta(c);
-    if (KH_PROFILE_INT16_SOFTMAX_PRODUCT)
-        scale = (float)scale;
-    return kh_quantize_multiplier(scale / (10.0 / 65535));
+    return kh_quantize_multiplier(scale_times_beta(c) / (10.0 / 65535));
 }
 
 kh_input_scaling kh_sigmoid_scaling(const kh_case *c)

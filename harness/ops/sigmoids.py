@@ -141,7 +141,7 @@ class Sigmoid(Unary):
         if style == "near tie":
             # One code lands a few float32 steps from a tie, which only the full precision rounds
             # rightly. Any nearer, and the answer in float32 would depend on the maths library.
-            logistic = (draw.between(140, 250) + 0.5) / 256 * (1 + draw.choice((-6, 6)) * ROUNDOFF)
+            logistic = (draw.between(140, 250) + 0.5) / 256 * (1 + (-6, 6)[turn % 2] * ROUNDOFF)
             real = math.log(logistic / (1 - logistic)) / (1 + self.doublings)
             return real / draw.between(20, 127)
         low, high = {
@@ -209,7 +209,7 @@ class Tanh(Sigmoid):
 
     def to_steps(self, logistic: Array, negative: Array) -> Array:
         swing = rounding_shift_right(logistic - (1 << 30), 23)
-        return np.where(negative, -swing, swing)
+        return np.asarray(np.where(negative, -swing, swing))
 
     def tolerance(self, case: Case, expected: Array) -> Array | None:
         """4 ulp on each side."""

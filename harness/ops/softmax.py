@@ -15,7 +15,6 @@ from harness.arithmetic.fixed_point import (
 )
 from harness.arithmetic.multipliers import (
     Multiplier,
-    product_ratio,
     quantize_multiplier,
     requantize,
 )
@@ -74,20 +73,19 @@ def _bit_lengths(sums: Array) -> Array:
     return np.asarray(np.frexp(sums)[1], np.int64)
 
 
-def _multiplier(case: Case, profile: Profile) -> Multiplier:
+def _multiplier(case: Case) -> Multiplier:
     """For int16, to positions in the table of exponentials. Otherwise to Q5.26."""
-    scale, beta = case.inputs[0].scale, np.float32(case.attributes.beta)
+    scale = float(case.inputs[0].scale) * case.attributes.beta
     if case.dtype == "int16":
-        return quantize_multiplier(product_ratio(scale, beta, 10 / 65535, profile.int16_softmax))
-    factor = product_ratio(scale, beta, 2**-26, "float64")
-    if factor <= 1:
+        return quantize_multiplier(scale / (10 / 65535))
+    if scale <= 2**-26:
         raise UndefinedCase("8-bit softmax needs beta * scale above 2**-26. Use larger ones.")
     # Above the cap, even one step from a row's maximum gives an exponential that rounds to zero.
-    return quantize_multiplier(min(factor, 2**30 - 1))
+    return quantize_multiplier(min(scale * 2**26, 2**30 - 1))
 
 
 def _in_fixed_point(case: Case, profile: Profile) -> Rows:
-    (source,), multiplier = case.inputs, _multiplier(case, profile)
+    (source,), multiplier = case.inputs, _multiplier(case)
     radius = input_radius(5, multiplier.shift)
     low, high = LIMITS[case.output_type]
 
@@ -116,7 +114,7 @@ def _in_fixed_point(case: Case, profile: Profile) -> Rows:
 
 
 def _interpolated(case: Case, profile: Profile) -> Rows:
-    (source,), multiplier = case.inputs, _multiplier(case, profile)
+    (source,), multiplier = case.inputs, _multiplier(case)
 
     def exp_of(drops: Array) -> Array:
         positions = np.maximum(65535 + requantize(-drops, multiplier, profile.rounding), 0)
@@ -170,7 +168,7 @@ class Softmax(Operator):
     def parameters(self, case: Case, profile: Profile) -> dict[str, int | Array]:
         if case.dtype == "float32":
             return {}
-        multiplier = _multiplier(case, profile)
+        multiplier = _multiplier(case)
         cutoff = {} if case.dtype == "int16" else {"diff_min": -input_radius(5, multiplier.shift)}
         return {"input_mult": multiplier.mantissa, "input_left_shift": multiplier.shift, **cutoff}
 
