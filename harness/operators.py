@@ -41,9 +41,13 @@ class TfliteForm:
     #: written from here. A model may leave such a field at 0, but may not contradict it.
     derived: Mapping[str, Callable[[Case], int | Shape]] = field(default_factory=dict)
     #: The operator version that each trait of a case calls for; the highest is written. A trait is
-    #: the type of the first input ("int16"), another input's type or absence ("int4 weights",
-    #: "no bias"), the name of an attribute that is not at its default, or "rank 5" (or more).
-    versions: Mapping[str, int] = field(default_factory=dict)
+    #: the first input's type ("int16"), an input ("bias", "no bias", "int4 weights"), the name of
+    #: an attribute that is not at its default, "rank 5" (or more), or a test of the case.
+    versions: Mapping[str | Callable[[Case], bool], int] = field(default_factory=dict)
+
+
+#: The versions in which most operators gained these types.
+USUAL_VERSIONS: Mapping[str | Callable[[Case], bool], int] = {"int8": 2, "int16": 3}
 
 
 class Operator(ABC):

@@ -82,15 +82,14 @@ def agrees(case, actual, expected):
 
 def has_kernel(runtime, op, dtype):
     """The exceptions are listed, so that a new operator is expected to run on both runtimes."""
-    if runtime == "litert":
-        return (op, dtype) not in {("batch_matmul", "uint8")}
-    lacking = {
-        "uint8": op != "quantize",
+    lacking_in_tflm = {
+        "uint8": op not in ("quantize", "dequantize", "reshape"),
         "int16": op.startswith(("equal", "not_equal", "greater", "less")),  # GREATER runs, wrongly
-        "int64": op in ("add", "sub", "mul", "mean", "pad"),
-        "int32": op == "mean",
+        "int64": op in ("add", "sub", "mul", "mean", "pad", "transpose"),
+        "int32": op in ("mean", "transpose"),
+        "bool": op == "transpose",
     }
-    return not lacking.get(dtype)
+    return runtime == "litert" or not lacking_in_tflm.get(dtype)
 
 
 def departs_from_tflm(case):

@@ -7,13 +7,16 @@ from pathlib import Path
 
 from harness.arithmetic.profiles import Profile, find_profile
 from harness.case import Case
-from harness.errors import FileError, HarnessError
+from harness.errors import CaseTooLarge, FileError, HarnessError
 from harness.formats import model_inputs
 from harness.formats.tflite_graph import Graph, Node, read_graph
 from harness.formats.tflite_layer import first_input, layer_case
 from harness.formats.tflite_schema import OMITTED
 from harness.ops.reference import golden
 from harness.tensor import Array, Tensor
+
+#: For one layer. A file of a few bytes could otherwise keep the golden model busy for hours.
+MAX_WORK = 1 << 32
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,10 @@ class Model:
         for node in graph.nodes:
             try:
                 case = layer_case(graph, node, value_of)
+                if (work := case.operator.work(case)) > MAX_WORK:
+                    raise CaseTooLarge(
+                        f"This {case.op} takes {work:,} multiplications. The limit is {MAX_WORK:,}."
+                    )
                 values[node.outputs[0]] = golden(case, chosen)
             except HarnessError as error:
                 yield error

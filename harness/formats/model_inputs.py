@@ -1,29 +1,37 @@
 """The values fed to a model: the user's, checked against what it declares, or seeded ones."""
 
 from collections.abc import Sequence
+from math import prod
 from pathlib import Path
+from random import Random
 
 import numpy as np
 
 from harness.errors import FileError, InvalidCase
 from harness.formats.npz import Archive, read_npy
 from harness.formats.tflite_graph import Slot
-from harness.ops.draw import Draw
-from harness.tensor import TYPE_BITS, Array
+from harness.ops.recipes import noise
+from harness.tensor import QUANTIZED, TYPE_BITS, Array
 
 SUFFIXES = (".npz", ".npy")
 
 
 def seeded(slot: Slot, seed: str) -> Array:
-    draw, shape = Draw(seed), slot.static_shape
-    if slot.type == "int4":
-        return draw.integers(shape, -8, 7, "int8")
-    if slot.type in ("int32", "int64"):  # small enough that a sum or product has an answer
-        return draw.integers(shape, -(1 << 15), 1 << 15, slot.type)
-    if slot.type == "float32":  # what a model with float inputs is usually normalised to
-        return draw.floats(shape, 1.0)
-    # No layer that reads a tensor of any other type is run.
-    return draw.values(shape, slot.type) if slot.type in TYPE_BITS else np.zeros(shape, np.uint8)
+    def codes(dtype: str) -> Array:
+        count = prod(slot.static_shape)
+        return noise((max(count, 1),), dtype, None, Random(seed).getrandbits(32)).data[:count]
+
+    if slot.type in QUANTIZED:
+        values = codes(slot.type)
+    elif slot.type in ("int32", "int64"):  # small enough that a sum or product has an answer
+        values = codes("int16").astype(slot.type)
+    elif slot.type == "float32":  # from -1 to 1, as a model's float inputs usually are
+        values = np.multiply(codes("int32"), 2**-31, dtype=np.float32)
+    elif slot.type == "bool":
+        values = codes("int8") < 0
+    else:  # int4, or a type that no layer of ours will read
+        values = codes("int8") >> 4
+    return values.reshape(slot.static_shape).copy()
 
 
 def checked(slots: Sequence[Slot], arrays: Sequence[object]) -> list[Array]:

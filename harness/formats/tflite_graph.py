@@ -145,13 +145,13 @@ class _Reader:
         shape = tuple(_vector(tensor, "Shape").tolist())
         if min(shape, default=0) < -1:
             raise ValueError("negative dimension")
-        size = self._limited(abs(prod(shape)), MAX_ELEMENTS, f"elements in tensor {name!r}")
+        self._limited(abs(prod(filter(None, shape))), MAX_ELEMENTS, f"elements in tensor {name!r}")
         quant = tensor.Quantization()
         encoding = "sparse" if tensor.Sparsity() else None
         if quant and quant.DetailsType():
             encoding = "quantized in a custom way"
         constant = self._buffer(tensor.Buffer())
-        if not encoding and 0 < constant.size * 8 < size * TYPE_BITS.get(type, 0):
+        if not encoding and 0 < constant.size * 8 < abs(prod(shape)) * TYPE_BITS.get(type, 0):
             raise FileError(
                 f"In {self._path}, tensor {name!r} has {constant.size:,} bytes, too few for "
                 f"{type}{list(shape)}. The file is damaged, or its weights are compressed."

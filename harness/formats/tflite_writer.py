@@ -1,6 +1,7 @@
 """A case as a TFLite model of one operator."""
 
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import flatbuffers
@@ -118,15 +119,13 @@ def _output(case: Case) -> _Operand:
 
 
 def _version(case: Case, form: TfliteForm) -> int:
-    if not form.versions:
-        return 1
-    names = case.operator.inputs
-    traits = {case.dtype, *(f"no {name}" for name in names[len(case.inputs) :])}
-    traits.update(f"{t.type} {name}" for name, t in zip(names, case.inputs, strict=False))
-    traits.update(case.attributes.changed())
+    traits = {case.dtype, *case.attributes.changed()}
+    for name, tensor in zip_longest(case.operator.inputs, case.inputs):
+        traits.update((name, f"{tensor.type} {name}") if tensor else (f"no {name}",))
     if len(case.output_shape) >= 5:
         traits.add("rank 5")
-    return max(form.versions.get(trait, 1) for trait in traits)
+    needs = form.versions.items()
+    return max((v for t, v in needs if (t(case) if callable(t) else t in traits)), default=1)
 
 
 def _operator_code(builder: Any, case: Case, form: TfliteForm) -> int:

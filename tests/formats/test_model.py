@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from harness import Case, HarnessError, golden, read_tflite
-from harness.errors import FileError, InvalidCase, UndefinedCase, Unsupported
+from harness.errors import CaseTooLarge, FileError, InvalidCase, UndefinedCase, Unsupported
 from tests.formats.samples import Draft, chain, network
 from tests.oracles import run_litert, run_tflm
 
@@ -175,12 +175,32 @@ def test_a_layer_with_no_defined_answer_fails_alone(read):
     assert isinstance(overflow, UndefinedCase) and isinstance(after, Case)
 
 
+def test_a_layer_that_would_take_too_long_is_not_computed(read):
+    draft = Draft()
+    x = draft.input("x", "int8", [2000, 2000], 0.5)
+    draft.layer("BATCH_MATMUL", [x, x], draft.tensor("square", "int8", [2000, 2000], 9.0))
+    (step,) = steps_of(read(draft))
+    assert isinstance(step, CaseTooLarge) and "8,000,000,000" in str(step)
+
+
 def test_seeded_inputs_depend_on_the_seed_alone(read):
     model = read(chain())
     x, y = model.inputs_for(1)
     assert (x.dtype, x.shape) == (np.int8, (2, 3)) and not np.array_equal(x, y)
     assert np.array_equal(x, model.inputs_for(1)[0])
     assert not np.array_equal(x, model.inputs_for(2)[0])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "reach"), [("int16", 1 << 15), ("int64", 1 << 15), ("float32", 1), ("bool", 1)]
+)
+def test_seeded_inputs_span_their_stated_range(read, dtype, reach):
+    draft = Draft()
+    x = draft.input("x", dtype, [40, 50])
+    draft.layer("ABS", [x], draft.tensor("y", dtype, [40, 50]))
+    (values,) = read(draft).inputs_for()
+    assert (values.dtype, values.shape) == (dtype, (40, 50))
+    assert -reach <= values.min() < reach * 0.9 < values.max() <= reach
 
 
 @pytest.mark.parametrize(

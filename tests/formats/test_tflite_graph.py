@@ -60,6 +60,7 @@ def many_large_layers(draft):
     ("edit", "words"),
     [
         (reshaped([1 << 16, 1 << 16, 1 << 16, 1 << 16]), "elements in tensor 'x'"),
+        (reshaped([0, 1 << 30, 1 << 30, 1 << 30]), "elements in tensor 'x'"),
         (reshaped([1] * 33), "dimensions"),
         (reshaped([-2, 3]), "damaged"),
         (many_large_layers, "all its layers"),

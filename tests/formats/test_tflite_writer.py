@@ -40,6 +40,12 @@ def test_constants_are_aligned_for_vector_loads(op):
         assert all((buffer.ctypes.data - start) % 16 == 0 for buffer in buffers)
 
 
+def test_the_fields_that_the_reader_checks_are_in_the_schema():
+    """A misspelt one would never be found in a model, and so would always pass."""
+    checked = [(op.tflite.table, field) for op in OPERATORS.values() for field in op.tflite.fixed]
+    assert checked and all(hasattr(getattr(tflite, table), field) for table, field in checked)
+
+
 def test_int4_weights_are_packed_as_the_runtime_reads_them(tmp_path):
     case = int4_case()
     assert read_back(case, tmp_path) == case
