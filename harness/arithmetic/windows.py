@@ -60,6 +60,10 @@ def padded_shape(shape: Shape, window: Window) -> Shape:
     return shape[0], window[0].padded, window[1].padded, shape[3]
 
 
+def leading_padding(window: Window) -> dict[str, int | Array]:
+    return {"pad_y": window[0].before, "pad_x": window[1].before}
+
+
 def interior(padded: Array, window: Window) -> Array:
     """A view of the image within its padding."""
     rows, columns = (slice(axis.before, axis.before + axis.size) for axis in window)

@@ -11,6 +11,7 @@ from harness.operators import TfliteForm, register
 from harness.ops.arithmetic import steps_of
 from harness.ops.binary import NUMBERS, Binary, Focus, corner_values
 from harness.ops.draw import Draw
+from harness.ops.unary import named
 from harness.tensor import LIMITS, QUANTIZED, TYPE_BITS, Array, Quant, Shape, Tensor
 
 #: 8-bit operands are compared after rounding to real steps of 2**-8.
@@ -37,6 +38,12 @@ class Comparison(Binary):
 
     def compute(self, case: Case, profile: Profile) -> Array:
         return np.asarray(self.holds(*(_comparable(tensor, profile) for tensor in case.inputs)))
+
+    def parameters(self, case: Case, profile: Profile) -> dict[str, int | Array]:
+        if case.dtype not in ("int8", "uint8"):
+            return {}
+        a, b = (quantize_multiplier(float(tensor.scale)) for tensor in case.inputs)
+        return {"left_shift": _LEFT_SHIFT} | named("input1", a) | named("input2", b)
 
     def draw_case(self, draw: Draw, shapes: tuple[Shape, Shape], focus: Focus) -> Case:
         dtype = focus.dtype

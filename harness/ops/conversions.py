@@ -12,7 +12,7 @@ from harness.arithmetic.profiles import Profile
 from harness.attributes import Attributes
 from harness.case import Case
 from harness.errors import InvalidCase, UndefinedCase
-from harness.operators import register
+from harness.operators import USUAL_VERSIONS, TfliteForm, register
 from harness.ops.draw import Draw
 from harness.ops.unary import (
     FLOAT,
@@ -48,6 +48,7 @@ class Quantize(Unary):
     name = "quantize"
     types = tuple(_OUTPUTS)
     attributes = QuantizeAttributes
+    tflite = TfliteForm(versions={lambda case: case.output_type == "int16": 2})
 
     def infer(self, case: Case) -> tuple[Shape, str]:
         target = case.attributes.dtype
@@ -127,6 +128,7 @@ def _draw_reals(draw: Draw, shape: Shape, kind: str, target: str, output: Quant)
 
 class Dequantize(Unary):
     name = "dequantize"
+    tflite = TfliteForm(versions=USUAL_VERSIONS)
     types = QUANTIZED
 
     def infer(self, case: Case) -> tuple[Shape, str]:

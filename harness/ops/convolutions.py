@@ -11,7 +11,7 @@ import numpy as np
 
 from harness.arithmetic.convolving import convolve, convolve_depthwise, scatter
 from harness.arithmetic.profiles import Profile
-from harness.arithmetic.windows import Window, window_over
+from harness.arithmetic.windows import Window, leading_padding, window_over
 from harness.attributes import Activation, Attributes, Padding, Pair, Positive
 from harness.case import Case
 from harness.errors import InvalidCase, UndefinedCase
@@ -90,6 +90,16 @@ class Convolving(Linear):
     def precision(self, case: Case, profile: Profile) -> str:
         return profile.convolution
 
+    def padded_image(self, case: Case) -> Shape:
+        return case.inputs[0].shape
+
+    def parameters(self, case: Case, profile: Profile) -> dict[str, int | Array]:
+        """Convolution kernels take a multiplier per channel, even if the weights have one scale."""
+        multipliers = super().parameters(case, profile).items()
+        window = self.window(self.padded_image(case), case.inputs[1].shape, case.attributes)
+        channels = case.output_shape[3]
+        return leading_padding(window) | {k: np.broadcast_to(v, channels) for k, v in multipliers}
+
     def compute(self, case: Case, profile: Profile) -> Array:
         if case.dtype == "float32" and not np.isfinite(case.inputs[1].data).all():
             raise UndefinedCase(
@@ -131,10 +141,17 @@ def _attributes(sweep: Sweep) -> dict[str, Any]:
     return {"stride": sweep.stride, "dilation": sweep.dilation, "padding": sweep.padding}
 
 
+def _is_grouped(case: Case) -> bool:
+    return case.inputs[0].shape[3] != case.inputs[1].shape[3]
+
+
 class Conv2D(Convolving):
     name = "conv_2d"
     tflite = TfliteForm(
-        "Conv2DOptions", _DILATED_FIELDS, derived={"QuantizedBiasType": quantized_bias_type}
+        "Conv2DOptions",
+        _DILATED_FIELDS,
+        derived={"QuantizedBiasType": quantized_bias_type},
+        versions={"int8": 3, _is_grouped: 6, "int4 weights": 7, "int16": 8},
     )
 
     def output_shape(self, input: Shape, weights: Shape, attributes: Any) -> Shape:
@@ -187,7 +204,10 @@ class DepthwiseConv2D(Convolving):
     int16_biases = ("int64",)
     weights_layout = "[1, height, width, output channels]"
     tflite = TfliteForm(
-        "DepthwiseConv2DOptions", _DILATED_FIELDS, derived={"DepthMultiplier": _depth_multiplier}
+        "DepthwiseConv2DOptions",
+        _DILATED_FIELDS,
+        derived={"DepthMultiplier": _depth_multiplier},
+        versions={"dilation": 2, "int8": 3, "int16": 5, "int4 weights": 7},
     )
 
     def output_shape(self, input: Shape, weights: Shape, attributes: Any) -> Shape:
@@ -246,6 +266,7 @@ class Transposed(Convolving):
             "QuantizedBiasType": quantized_bias_type,
             "output_shape": lambda case: case.output_shape,
         },
+        versions={"int8": 2, "bias": 3, "activation": 4, "int16": 5},
     )
 
     def output_shape(self, input: Shape, weights: Shape, attributes: Any) -> Shape:
@@ -275,6 +296,9 @@ class Transposed(Convolving):
     def sums(self, input: Array, weights: Array, attributes: Any) -> Array:
         shape = self.output_shape(input.shape, weights.shape, attributes)
         return scatter(input, weights, self.window(shape, weights.shape, attributes), shape)
+
+    def padded_image(self, case: Case) -> Shape:
+        return case.output_shape
 
     def work(self, case: Case) -> int:
         scattered = prod(case.inputs[0].shape[:3]) * case.inputs[1].data.size

@@ -12,7 +12,7 @@ from harness.arithmetic.profiles import Profile
 from harness.attributes import Activation, Attributes
 from harness.case import Case
 from harness.errors import InvalidCase
-from harness.operators import TfliteForm, register
+from harness.operators import USUAL_VERSIONS, TfliteForm, register
 from harness.ops.draw import TAIL_LENGTHS, Draw
 from harness.ops.linear import Linear, quantized_bias_type
 from harness.ops.linear_cases import Focus, Layout, Outline
@@ -41,6 +41,7 @@ class Dense(Linear):
         {"activation": "FusedActivationFunction", "keep_num_dims": "KeepNumDims"},
         fixed={"WeightsFormat": 0},
         derived={"QuantizedBiasType": quantized_bias_type},
+        versions={"int8": 4, "keep_num_dims": 5, "no bias": 6, "int4 weights": 10, "int16": 11},
     )
 
     def takes_weight_zero_point(self, weights: Tensor) -> bool:
@@ -120,7 +121,9 @@ class Matmul(Linear):
     constants = ()
     channel_axis = None
     attributes = BatchMatmul
-    tflite = TfliteForm("BatchMatMulOptions", {"adj_x": "AdjX", "adj_y": "AdjY"})
+    tflite = TfliteForm(
+        "BatchMatMulOptions", {"adj_x": "AdjX", "adj_y": "AdjY"}, versions=USUAL_VERSIONS
+    )
 
     def weight_types(self, dtype: str) -> tuple[str, ...]:
         return (dtype,)

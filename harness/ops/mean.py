@@ -14,7 +14,7 @@ from harness.arithmetic.profiles import Profile
 from harness.attributes import Attributes
 from harness.case import Case
 from harness.errors import UndefinedCase
-from harness.operators import Operator, Sketch, TfliteForm, register
+from harness.operators import USUAL_VERSIONS, Operator, Sketch, TfliteForm, register
 from harness.ops.draw import TAIL_LENGTHS, Draw
 from harness.ops.unary import (
     FLOAT,
@@ -46,7 +46,10 @@ def _count(case: Case) -> int:
 
 
 def _sums(values: Array, case: Case, dtype: str) -> Array:
-    return np.asarray(values.sum(_axes(case), dtype)).reshape(case.output_shape)
+    # Outermost first, so that numpy's inner loops are long even with few channels.
+    for axis in sorted(_axes(case)):
+        values = values.sum(axis, dtype, keepdims=True)
+    return values.astype(dtype, copy=False).reshape(case.output_shape)
 
 
 def _multiplier(case: Case) -> Multiplier:
@@ -60,7 +63,12 @@ class Mean(Operator):
     name = "mean"
     types = (*QUANTIZED, "float32")
     attributes = MeanAttributes
-    tflite = TfliteForm("ReducerOptions", {"keep_dims": "KeepDims"}, operands=("input", "axes"))
+    tflite = TfliteForm(
+        "ReducerOptions",
+        {"keep_dims": "KeepDims"},
+        operands=("input", "axes"),
+        versions=USUAL_VERSIONS,
+    )
 
     def infer(self, case: Case) -> tuple[Shape, str]:
         require_quantization(case)

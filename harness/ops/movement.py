@@ -13,7 +13,7 @@ from harness.arithmetic.profiles import Profile
 from harness.attributes import Attributes
 from harness.case import Case
 from harness.errors import InvalidCase, UndefinedCase
-from harness.operators import Operator, Sketch, TfliteForm, register
+from harness.operators import USUAL_VERSIONS, Operator, Sketch, TfliteForm, register
 from harness.ops.draw import TAIL_LENGTHS, Draw
 from harness.ops.unary import (
     RATIOS,
@@ -91,7 +91,9 @@ class Reshape(Movement):
 class Transpose(Movement):
     name = "transpose"
     attributes = TransposeAttributes
-    tflite = TfliteForm(operands=("input", "perm"))
+    tflite = TfliteForm(
+        operands=("input", "perm"), versions={"int8": 2, "bool": 3, "rank 5": 4, "int16": 5}
+    )
 
     def infer(self, case: Case) -> tuple[Shape, str]:
         perm, shape = case.attributes.perm, case.inputs[0].shape
@@ -122,7 +124,7 @@ class Pad(Movement):
     name = "pad"
     types = _NUMBERS
     attributes = PadAttributes
-    tflite = TfliteForm(operands=("input", "paddings"))
+    tflite = TfliteForm(operands=("input", "paddings"), versions={**USUAL_VERSIONS, "rank 5": 4})
 
     def infer(self, case: Case) -> tuple[Shape, str]:
         require_symmetric_int16(case)
@@ -168,7 +170,10 @@ class Concatenation(Movement):
     inputs = tuple(f"input_{index}" for index in range(10))
     attributes = ConcatenationAttributes
     tflite = TfliteForm(
-        "ConcatenationOptions", {"axis": "Axis"}, fixed={"FusedActivationFunction": 0}
+        "ConcatenationOptions",
+        {"axis": "Axis"},
+        fixed={"FusedActivationFunction": 0},
+        versions=USUAL_VERSIONS,
     )
 
     def infer(self, case: Case) -> tuple[Shape, str]:

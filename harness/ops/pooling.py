@@ -12,11 +12,11 @@ from harness.arithmetic.accumulators import finite_peak, float_sum_error, requir
 from harness.arithmetic.activations import activate_float, activation_range
 from harness.arithmetic.fixed_point import clamp, require_range
 from harness.arithmetic.profiles import Profile
-from harness.arithmetic.windows import Window, pad, patches, window_over
+from harness.arithmetic.windows import Window, leading_padding, pad, patches, window_over
 from harness.attributes import Activation, Attributes, Padding, Pair
 from harness.case import Case
 from harness.errors import InvalidCase
-from harness.operators import Operator, Sketch, TfliteForm, register
+from harness.operators import USUAL_VERSIONS, Operator, Sketch, TfliteForm, register
 from harness.ops.draw import TAIL_LENGTHS, Draw
 from harness.ops.linear_cases import LEAST_ROOM, activation_scale, zero_point_of
 from harness.ops.window_cases import WIDE_FILTERS, draw_sweep, large_shape, row_shape, window_shapes
@@ -71,6 +71,7 @@ class Pooling(Operator):
             "padding": "Padding",
             "activation": "FusedActivationFunction",
         },
+        versions=USUAL_VERSIONS,
     )
 
     @abstractmethod
@@ -100,6 +101,9 @@ class Pooling(Operator):
             return activate_float(pooled, activation)
         clamped = clamp(pooled, *activation_range(activation, case.dtype, case.output))
         return np.asarray(clamped.astype(case.dtype, copy=False))
+
+    def parameters(self, case: Case, profile: Profile) -> dict[str, int | Array]:
+        return leading_padding(_window(case))
 
     def work(self, case: Case) -> int:
         return prod(case.output_shape) * prod(min(a.filter, a.size) for a in _window(case))

@@ -16,7 +16,7 @@ from harness.arithmetic.multipliers import (
 from harness.arithmetic.profiles import Profile
 from harness.attributes import Attributes
 from harness.case import Case
-from harness.operators import TfliteForm, register
+from harness.operators import USUAL_VERSIONS, TfliteForm, register
 from harness.ops.draw import Draw
 from harness.ops.unary import (
     RATIOS,
@@ -72,6 +72,7 @@ class Rectifier(Unary):
 
 class Relu(Rectifier):
     name = "relu"
+    tflite = TfliteForm(versions={**USUAL_VERSIONS, "uint8": 2})
 
     def infer(self, case: Case) -> tuple[Shape, str]:
         require_symmetric_int16(case)
@@ -94,6 +95,7 @@ class Relu(Rectifier):
 
 class Relu6(Relu):
     name = "relu6"
+    tflite = TfliteForm(versions=USUAL_VERSIONS)
 
     def _codes(self, case: Case, profile: Profile, codes: Array) -> Array:
         if profile.relu6 == "rescale" or case.dtype == "uint8":
@@ -116,7 +118,7 @@ class Relu6(Relu):
 class LeakyRelu(Rectifier):
     name = "leaky_relu"
     attributes = LeakyReluAttributes
-    tflite = TfliteForm("LeakyReluOptions", {"alpha": "Alpha"})
+    tflite = TfliteForm("LeakyReluOptions", {"alpha": "Alpha"}, versions={"int16": 2})
 
     def compute(self, case: Case, profile: Profile) -> Array:
         alpha = case.attributes.alpha

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from harness.arithmetic.fixed_point import clamp, round_half_away, rounding_shift_right
-from harness.arithmetic.multipliers import quantize_multiplier, requantize
+from harness.arithmetic.multipliers import Multiplier, quantize_multiplier, requantize
 from harness.arithmetic.profiles import Profile
 from harness.arithmetic.tables import interpolate, sigmoid_table
 from harness.arithmetic.transcendentals import (
@@ -19,7 +19,7 @@ from harness.arithmetic.transcendentals import (
 )
 from harness.case import Case
 from harness.errors import UndefinedCase
-from harness.operators import register
+from harness.operators import USUAL_VERSIONS, TfliteForm, register
 from harness.ops.draw import Draw
 from harness.ops.unary import (
     FLOAT,
@@ -28,6 +28,7 @@ from harness.ops.unary import (
     Unary,
     corner_floats,
     in_blocks,
+    named,
     quant_in_turn,
     require_output,
     require_symmetric_int16,
@@ -46,6 +47,7 @@ _SNAPPED = {
 class Sigmoid(Unary):
     #: 1 if the input is doubled on its way into the logistic function, and otherwise 0.
     doublings: int
+    tflite = TfliteForm(versions=USUAL_VERSIONS)
 
     @abstractmethod
     def output_range(self, dtype: str) -> tuple[int, int]:
@@ -85,27 +87,39 @@ class Sigmoid(Unary):
         return np.asarray(round_half_away(real * (1 / case.output_quant().scale)))
 
     def _in_fixed_point(self, case: Case, steps: Array) -> Array:
-        multiplier = quantize_multiplier(_scale_within(case, 2**-28, 8) * 2**27)
+        multiplier = _int8_multiplier(case)
         radius = input_radius(4, multiplier.shift)
         # With no shift to the right, one rounding and two agree.
         scaled = requantize(clamp(steps, -radius, radius), multiplier, "single")
         logistic = one_over_one_plus(exp_of_negative(-abs(scaled), 4 + self.doublings))
         return self.to_steps(np.where(abs(steps) < radius, logistic, ONE), steps < 0)
 
-    def _interpolated(self, case: Case, codes: Array) -> Array:
+    def _int16_multiplier(self, case: Case) -> tuple[int, int]:
         scale = _scale_within(case, 2**-44, 8 / 3)
         for power, (low, high) in list(_SNAPPED.items())[: 1 + self.doublings]:
             scale = power if low <= scale <= high else scale
         # A 15-bit multiplier to units of 1/512 of a table step, rounded down.
         factor = scale * 24 * 512
         shift = next((n for n in range(31) if factor * 2**n > 32767 / 2), 31)
-        scaled = (codes.astype(np.int64) * int(factor * 2**shift) + (1 << shift >> 1)) >> shift
+        return int(factor * 2**shift), shift
+
+    def _interpolated(self, case: Case, codes: Array) -> Array:
+        mantissa, shift = self._int16_multiplier(case)
+        scaled = (codes.astype(np.int32) * mantissa + (1 << shift >> 1)) >> shift
         bits = 9 - self.doublings
         positions = np.minimum(abs(scaled), (255 << bits) - 1)
         logistic = interpolate(sigmoid_table(), positions, bits, bits + 1 - self.doublings)
         middle = 16384 << self.doublings
-        swing = logistic - middle
-        return np.where(scaled < 0, -swing, swing) + (0 if self.doublings else middle)
+        return np.asarray(np.sign(scaled) * (logistic - middle) + (0 if self.doublings else middle))
+
+    def parameters(self, case: Case, profile: Profile) -> dict[str, int | Array]:
+        if case.dtype == "int16":
+            mantissa, shift = self._int16_multiplier(case)
+            return {"input_mult": mantissa, "input_right_shift": shift}
+        if case.dtype != "int8" or profile.sigmoids == "float32":
+            return {}
+        multiplier = _int8_multiplier(case)
+        return named("input", multiplier) | {"input_radius": input_radius(4, multiplier.shift)}
 
     def work(self, case: Case) -> int:
         return 16 * case.inputs[0].data.size + 512
@@ -152,6 +166,10 @@ class Sigmoid(Unary):
             "radius 3": (2, 2.07),
         }[style]
         return draw.log_uniform(low, high)
+
+
+def _int8_multiplier(case: Case) -> Multiplier:
+    return quantize_multiplier(_scale_within(case, 2**-28, 8) * 2**27)
 
 
 def _scale_within(case: Case, low: float, high: float) -> float:

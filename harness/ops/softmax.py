@@ -24,7 +24,7 @@ from harness.arithmetic.transcendentals import exp_of_negative, input_radius, on
 from harness.attributes import Attributes
 from harness.case import Case
 from harness.errors import InvalidCase, UndefinedCase
-from harness.operators import Operator, Sketch, TfliteForm, register
+from harness.operators import USUAL_VERSIONS, Operator, Sketch, TfliteForm, register
 from harness.ops.draw import TAIL_LENGTHS, Draw
 from harness.ops.unary import (
     FLOAT,
@@ -58,14 +58,13 @@ def _across(function: np.ufunc, rows: Array) -> Array:
 
 def _drops(rows: Array) -> Array:
     """How far each code is below the highest of its row."""
-    wide = rows.astype(np.int64)
-    return np.asarray(_across(np.maximum, wide) - wide)
+    return np.asarray(_across(np.maximum, rows).astype(np.int64) - rows)
 
 
 def _tabulated(function: Rows, data: Array) -> Rows:
     """A function of drops, as a table if there are fewer possible drops than elements."""
     if data.size > 256 and data.size > (span := int(data.max()) - int(data.min())):
-        return function(np.arange(span + 1)).take
+        return in_blocks(function, np.arange(span + 1), "int64").take
     return function
 
 
@@ -129,7 +128,9 @@ def _interpolated(case: Case, profile: Profile) -> Rows:
         bits = _bit_lengths(sums)
         positions = np.minimum(shift_right_ties_up(sums << 31 - bits, 14) - 65536, 65535)
         inverses = interpolate(reciprocal_table(profile.softmax_tables), positions, 7, 7)
-        return np.asarray(np.minimum(shift_right_ties_up(exps * inverses, bits - 1), 32767))
+        # Past here 32 bits are enough, and faster.
+        shares = exps.astype(np.int32) * inverses.astype(np.int32)
+        return np.asarray(np.minimum(shift_right_ties_up(shares, bits.astype(np.int32) - 1), 32767))
 
     return softmax
 
@@ -146,7 +147,7 @@ class Softmax(Operator):
     name = "softmax"
     types = (*QUANTIZED, "float32")
     attributes = SoftmaxAttributes
-    tflite = TfliteForm("SoftmaxOptions", {"beta": "Beta"})
+    tflite = TfliteForm("SoftmaxOptions", {"beta": "Beta"}, versions=USUAL_VERSIONS)
 
     def infer(self, case: Case) -> tuple[Shape, str]:
         (source,) = case.inputs
