@@ -26,8 +26,10 @@ MAX_OPERATORS = 10_000
 MAX_OPERANDS = 1_000
 MAX_DIMENSIONS = 32
 MAX_NAME_BYTES = 1 << 16
+#: Lower than for a constant, whose size the file's own length vouches for.
+MAX_ACTIVATION_ELEMENTS = 1 << 24
 #: The inputs and outputs of all layers together: each is held in memory while a model is tested.
-MAX_TOTAL_ELEMENTS = 1 << 29
+MAX_TOTAL_ELEMENTS = 1 << 28
 _NAME_BYTES_KEPT = 1024
 
 # What the flatbuffers library and numpy raise for an offset or a length that leaves the file.
@@ -145,12 +147,13 @@ class _Reader:
         shape = tuple(_vector(tensor, "Shape").tolist())
         if min(shape, default=0) < -1:
             raise ValueError("negative dimension")
-        self._limited(abs(prod(filter(None, shape))), MAX_ELEMENTS, f"elements in tensor {name!r}")
         quant = tensor.Quantization()
         encoding = "sparse" if tensor.Sparsity() else None
         if quant and quant.DetailsType():
             encoding = "quantized in a custom way"
         constant = self._buffer(tensor.Buffer())
+        limit = MAX_ELEMENTS if constant.size else MAX_ACTIVATION_ELEMENTS
+        self._limited(abs(prod(filter(None, shape))), limit, f"elements in tensor {name!r}")
         if not encoding and 0 < constant.size * 8 < abs(prod(shape)) * TYPE_BITS.get(type, 0):
             raise FileError(
                 f"In {self._path}, tensor {name!r} has {constant.size:,} bytes, too few for "

@@ -52,7 +52,7 @@ def reshaped(shape):
 
 
 def many_large_layers(draft):
-    draft.graph.tensors[0].shape = [1 << 26]
+    draft.graph.tensors[0].shape = [1 << 24]
     draft.graph.operators *= 10
 
 
