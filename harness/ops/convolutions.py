@@ -284,9 +284,8 @@ class Transposed(Convolving):
         )
         usual = (input[0], *extents, weights[0])
         shape: Shape = attributes.output_shape or usual
-        if shape[::3] != usual[::3] or input != self.slid_shape(
-            shape, weights, attributes, input[3]
-        ):
+        fits = len(shape) == 4 and (shape[0], shape[3]) == (input[0], weights[0])
+        if not fits or self.slid_shape(shape, weights, attributes, input[3]) != input:
             raise InvalidCase(
                 f"A convolution of output_shape {list(shape)} would not give the input's shape, "
                 f"{list(input)}. Leave it out to get {list(usual)}."

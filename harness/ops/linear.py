@@ -19,6 +19,7 @@ from harness.arithmetic.accumulators import (
     rescaler,
 )
 from harness.arithmetic.activations import activate_float, to_codes
+from harness.arithmetic.fixed_point import require_range
 from harness.arithmetic.multipliers import quantize_multiplier
 from harness.arithmetic.profiles import Profile
 from harness.case import Case
@@ -141,6 +142,9 @@ class Linear(Operator):
             block = sums[start : start + rows].astype(np.int64)
             block += bias
             steps = rescale(block, by, accumulator, profile.rounding)
+            if zero_point := case.output_quant().zero_point:
+                furthest = steps.max() if zero_point > 0 else steps.min()
+                require_range(furthest + zero_point, "int32", "A rescaled value")
             output[start : start + rows] = to_codes(
                 steps, case.dtype, case.output_quant(), _activation(case) or "none"
             )
@@ -200,7 +204,7 @@ class Linear(Operator):
         usual, *narrow = self.weight_types(dtype)
         outlines = list(self.outlines(thorough=dtype in ("int8", "int16")))
         pairs = [(outline, usual) for outline in outlines]
-        pairs += [(outline, type) for type in narrow for outline in outlines[::4]]
+        pairs += [(outline, type) for type in narrow for outline in outlines[::3]]
         sketches = [
             partial(self._draw_case, outline, self.focus(n, dtype, weights))
             for n, (outline, weights) in enumerate(pairs)
