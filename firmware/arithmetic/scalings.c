@@ -45,7 +45,7 @@ kh_table_scaling kh_sigmoid_int16_scaling(const kh_case *c, bool is_tanh)
         scale = 0x1p-11f;
     double factor = (double)scale * 24 * 512;
     int32_t shift = 0;
-    for (; factor <= 32767 / 2.0 && shift < 31; shift++)
+    for (; factor <= 32767 / 2.0; shift++)
         factor *= 2;
     return (kh_table_scaling){(int32_t)factor, shift};
 }

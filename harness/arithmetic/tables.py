@@ -29,7 +29,7 @@ def _fit(samples: Array) -> Array:
     table = round_half_away(ends)
     errors = round_half_away((table[:-1] + ends[1:]) / 2) - round_half_away(middles)
     table[:-1] -= round_half_away(errors / 2)
-    return np.asarray(np.minimum(table, 32767), np.int64)
+    return np.asarray(np.minimum(table, 32767), np.int32)
 
 
 @cache
@@ -41,12 +41,12 @@ def sigmoid_table() -> Array:
     """
     curve = 65536 / (1 + np.exp(np.arange(-1, 256) / -24))
     raised = curve[1:-1] - np.diff(curve, 2) / 16
-    return np.append(round_half_away(raised), 65535).astype(np.int64)
+    return np.append(round_half_away(raised), 65535).astype(np.int32)
 
 
 def interpolate(table: Array, positions: Array, fraction_bits: int, dropped_bits: int) -> Array:
     """The table's value between entries, with `fraction_bits` more bits, less `dropped_bits`."""
     index, fraction = positions >> fraction_bits, positions & (1 << fraction_bits) - 1
-    start = table.take(index)
-    exact = (start << fraction_bits) + fraction * (table[1:].take(index) - start)
+    index = index.astype(np.intp, copy=False)
+    exact = (table << fraction_bits).take(index) + fraction * (table[1:] - table[:-1]).take(index)
     return np.asarray(shift_right_ties_up(exact, dropped_bits))

@@ -14,20 +14,8 @@ from harness.case import Case
 from harness.errors import InvalidCase, UndefinedCase
 from harness.operators import USUAL_VERSIONS, TfliteForm, register
 from harness.ops.draw import Draw
-from harness.ops.unary import (
-    FLOAT,
-    RATIOS,
-    SWEEP,
-    Unary,
-    conversion_multiplier,
-    in_blocks,
-    named,
-    quant_in_turn,
-    rescaling,
-    steps_of,
-    sweep,
-    unsaturated,
-)
+from harness.ops.unary import FLOAT, Unary, conversion_multiplier, in_blocks, named, steps_of
+from harness.ops.unary_cases import RATIOS, SWEEP, quant_in_turn, rescaling, sweep, unsaturated
 from harness.tensor import LIMITS, QUANTIZED, Array, Quant, Shape, Tensor
 
 #: For each input type, the output types that at least one of the runtimes has.

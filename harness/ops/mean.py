@@ -18,17 +18,13 @@ from harness.operators import USUAL_VERSIONS, Operator, Sketch, TfliteForm, regi
 from harness.ops.draw import TAIL_LENGTHS, Draw
 from harness.ops.unary import (
     FLOAT,
-    RATIOS,
     ROUNDOFF,
     checked_axis,
     conversion_multiplier,
-    corner_floats,
     named,
     require_quantization,
-    rescaling,
-    uneven_shape,
-    unsaturated,
 )
+from harness.ops.unary_cases import RATIOS, corner_floats, rescaling, uneven_shape, unsaturated
 from harness.tensor import LIMITS, QUANTIZED, Array, Quant, Shape, Tensor
 
 
@@ -124,6 +120,7 @@ class Mean(Operator):
         if dtype == "float32":
             return [*sketches, self._corners, partial(self._spread, dtype, (513, 2), (0,), 0)]
         sketches += [partial(self._ties, dtype, count) for count in (2, 4, 6, 10, 16)]
+        sketches += [partial(self._vanishing, dtype)]
         return sketches + [partial(self._full_scale, dtype, n) for n in (3, 257, 511, 512, 513)]
 
     def _spread(self, dtype: str, layout: Shape | int, axes: Shape, turn: int, draw: Draw) -> Case:
@@ -156,6 +153,11 @@ class Mean(Operator):
             source = Quant(source.scale, draw.choice((low, high)))
         output = Quant(1.0, (low + high + 1) // 2)
         return Case(self.name, Tensor(codes.astype(dtype), source), output=output, axes=0)
+
+    def _vanishing(self, dtype: str, draw: Draw) -> Case:
+        """A factor so small that, over the count, it would need a shift of more than 31."""
+        tensor = Tensor(draw.codes((2, 64), dtype), draw.quant(dtype, draw.uniform(1, 4) * 2**-30))
+        return Case(self.name, tensor, output=draw.quant(dtype, 1.0), axes=1)
 
     def _corners(self, draw: Draw) -> Case:
         corners = corner_floats(draw, (20,))

@@ -15,15 +15,8 @@ from harness.case import Case
 from harness.errors import InvalidCase, UndefinedCase
 from harness.operators import USUAL_VERSIONS, Operator, Sketch, TfliteForm, register
 from harness.ops.draw import TAIL_LENGTHS, Draw
-from harness.ops.unary import (
-    RATIOS,
-    checked_axis,
-    corner_floats,
-    quant_in_turn,
-    require_symmetric_int16,
-    rescaling,
-    uneven_shape,
-)
+from harness.ops.unary import checked_axis, require_symmetric_int16
+from harness.ops.unary_cases import RATIOS, corner_floats, quant_in_turn, rescaling, uneven_shape
 from harness.tensor import QUANTIZED, Array, Quant, Shape, Tensor
 
 _NUMBERS = (*QUANTIZED, "int32", "int64", "float32")
@@ -146,7 +139,7 @@ class Pad(Movement):
         return padded
 
     def plan(self, dtype: str) -> Sequence[Sketch]:
-        # An extent, and which axes are padded: none, each alone, an image's, and all.
+        # A shape, and which axes are padded: none, each alone, an image's, and all.
         layouts: list[tuple[Shape, Sequence[int]]] = [((1, 2, 1, n), (1, 2)) for n in TAIL_LENGTHS]
         layouts += [((2, n), (0, 1)) for n in TAIL_LENGTHS]
         for shape in ((5,), (3, 4), (2, 4, 3), (3, 2, 4, 2), (2, 3, 2, 1), (2, 1, 2, 3, 2)):
@@ -217,7 +210,8 @@ class Concatenation(Movement):
     ) -> Case:
         tensors, extents = [_draw_tensor(draw, shape, dtype, turn)], list(shape)
         output = quant = tensors[0].quant
-        if dtype == "uint8" and turn % 2:
+        # Only uint8 is rescaled. The runtimes take int16 of any scale, and copy it.
+        if dtype in ("uint8", "int16") and turn % 2:
             quant, output = rescaling(draw, (dtype, dtype), RATIOS[turn // 2 % len(RATIOS)], turn)
             tensors[0] = tensors[0].with_quant(quant)
         for index in range(1, count):

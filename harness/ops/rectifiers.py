@@ -18,17 +18,13 @@ from harness.attributes import Attributes
 from harness.case import Case
 from harness.operators import USUAL_VERSIONS, TfliteForm, register
 from harness.ops.draw import Draw
-from harness.ops.unary import (
+from harness.ops.unary import Unary, in_blocks, named, require_symmetric_int16, steps_of
+from harness.ops.unary_cases import (
     RATIOS,
     SWEEP,
-    Unary,
     corner_floats,
-    in_blocks,
-    named,
     quant_in_turn,
-    require_symmetric_int16,
     rescaling,
-    steps_of,
     sweep,
     unsaturated,
 )

@@ -24,23 +24,29 @@ from harness.ops.draw import Draw
 from harness.ops.unary import (
     FLOAT,
     ROUNDOFF,
-    SWEEP,
     Unary,
-    corner_floats,
     in_blocks,
     named,
-    quant_in_turn,
     require_output,
     require_symmetric_int16,
     steps_of,
-    sweep,
 )
+from harness.ops.unary_cases import SWEEP, corner_floats, quant_in_turn, sweep
 from harness.tensor import LIMITS, Array, Quant, Shape, Tensor
 
 #: int16 scales that the runtimes take for a power of two: their float32 log2 is within 0.001.
 _SNAPPED = {
     2**-12: (float.fromhex("0x1.ffa538p-13"), float.fromhex("0x1.002d6ap-12")),
     2**-11: (float.fromhex("0x1.ffa530p-12"), float.fromhex("0x1.002d6ep-11")),
+}
+_INT16_EDGES = {
+    f"scale {scale}": float(scale)
+    for low, high in _SNAPPED.values()
+    for scale in (low, high, np.nextafter(np.float32(low), 0), np.nextafter(np.float32(high), 1))
+} | {
+    # The least that is not doubled again, and two that are whole numbers only in float32.
+    f"factor {factor}": factor / (24 * 512) / 2**13
+    for factor in (16383.75, 20000, 20002)
 }
 
 
@@ -95,12 +101,12 @@ class Sigmoid(Unary):
         return self.to_steps(np.where(abs(steps) < radius, logistic, ONE), steps < 0)
 
     def _int16_multiplier(self, case: Case) -> tuple[int, int]:
-        scale = _scale_within(case, 2**-44, 8 / 3)
+        scale = _scale_within(case, 2**-30, 8 / 3)
         for power, (low, high) in list(_SNAPPED.items())[: 1 + self.doublings]:
             scale = power if low <= scale <= high else scale
         # A 15-bit multiplier to units of 1/512 of a table step, rounded down.
         factor = scale * 24 * 512
-        shift = next((n for n in range(31) if factor * 2**n > 32767 / 2), 31)
+        shift = next(n for n in range(32) if factor * 2**n > 32767 / 2)
         return int(factor * 2**shift), shift
 
     def _interpolated(self, case: Case, codes: Array) -> Array:
@@ -122,14 +128,12 @@ class Sigmoid(Unary):
         return named("input", multiplier) | {"input_radius": input_radius(4, multiplier.shift)}
 
     def work(self, case: Case) -> int:
-        return 16 * case.inputs[0].data.size + 512
+        return 32 * case.inputs[0].data.size + 512
 
     def styles(self, dtype: str) -> Sequence[str]:
         if dtype == "float32":
             return ("usual", "wide", "fine", "usual", "corners")
-        special = ("snapped", "just snapped", "not snapped", "snapped")
-        if dtype != "int16":
-            special = ("radius 1", "radius 3", "near tie", "near tie")
+        special = _INT16_EDGES if dtype == "int16" else ("radius 1", "radius 3", *["near tie"] * 2)
         return ("usual", "wide", "usual", "fine", "usual", *special)
 
     def sketch(self, dtype: str, style: str, shape: Shape, turn: int, draw: Draw) -> Case:
@@ -146,12 +150,8 @@ class Sigmoid(Unary):
 
     def _draw_scale(self, draw: Draw, dtype: str, style: str, turn: int) -> float:
         unit = (2**-15 if dtype == "int16" else 2**-8) / (1 + self.doublings)
-        if "snapped" in style:
-            power = (2**-12, 2**-11)[turn % 2]
-            edge = np.float32(draw.choice(_SNAPPED[power]))
-            beyond = np.nextafter(edge, edge + (edge - power))
-            inside = draw.uniform(*_SNAPPED[power])
-            return float({"just snapped": edge, "not snapped": beyond}.get(style, inside))
+        if style in _INT16_EDGES:
+            return _INT16_EDGES[style]
         if style == "near tie":
             # One code lands a few float32 steps from a tie, which only the full precision rounds
             # rightly. Any nearer, and the answer in float32 would depend on the maths library.

@@ -26,15 +26,8 @@ from harness.case import Case
 from harness.errors import InvalidCase, UndefinedCase
 from harness.operators import USUAL_VERSIONS, Operator, Sketch, TfliteForm, register
 from harness.ops.draw import TAIL_LENGTHS, Draw
-from harness.ops.unary import (
-    FLOAT,
-    ROUNDOFF,
-    corner_floats,
-    in_blocks,
-    quant_in_turn,
-    require_output,
-    require_symmetric_int16,
-)
+from harness.ops.unary import FLOAT, ROUNDOFF, in_blocks, require_output, require_symmetric_int16
+from harness.ops.unary_cases import corner_floats, quant_in_turn
 from harness.tensor import LIMITS, QUANTIZED, TYPE_BITS, Array, Quant, Shape, Tensor
 
 Rows = Callable[[Array], Array]
@@ -187,7 +180,7 @@ class Softmax(Operator):
         return np.asarray(2 * result * np.expm1(roundings * ROUNDOFF) + FLOAT.tiny)
 
     def work(self, case: Case) -> int:
-        return 16 * case.inputs[0].data.size + 2048
+        return 32 * case.inputs[0].data.size + 8192
 
     def plan(self, dtype: str) -> Sequence[Sketch]:
         cases: list[tuple[Shape, str]] = [((1 + n % 3, n), "usual") for n in TAIL_LENGTHS]
@@ -198,7 +191,18 @@ class Softmax(Operator):
         if dtype != "float32":
             cases += [((depth,), "flat") for depth in (255, 256, 257, 511)]
             cases += [((1000,), "ramp"), *[((16, 3), "usual")] * 8, *[((2, 128), "ramp")] * 4]
-        return [partial(self._sketch, dtype, *case, turn) for turn, case in enumerate(cases)]
+        sketches = [partial(self._sketch, dtype, *case, turn) for turn, case in enumerate(cases)]
+        return [*sketches, *[self._near_ties] * (3 if dtype == "int16" else 0)]
+
+    def _near_ties(self, draw: Draw) -> Case:
+        """Every odd drop is so near a tie that scale * beta in float32 would be across it."""
+        while True:
+            tie = (draw.between(1, 12) + 0.5) * 10 / 65535
+            beta = np.float32(draw.uniform(0.5, 2))
+            scale = np.float32(tie / float(beta))
+            if (float(scale) * float(beta) - tie) * (float(scale * beta) - tie) < 0:
+                tensor = Tensor(draw.integers((12, 2), -300, 300, "int16"), Quant(scale))
+                return Case(self.name, tensor, output=Quant(1 / 32768), beta=beta)
 
     def _sketch(self, dtype: str, shape: Shape, style: str, turn: int, draw: Draw) -> Case:
         beta = (1.0, draw.uniform(0.2, 1), 1.0, draw.uniform(1, 4))[turn % 4]

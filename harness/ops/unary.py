@@ -1,9 +1,8 @@
-"""What the operators with one input share: checks, and the making of their cases."""
+"""What the operators with one input share: checks, evaluation in blocks, and a plan."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
-from math import ceil, floor, prod
 
 import numpy as np
 
@@ -12,20 +11,14 @@ from harness.case import Case
 from harness.errors import InvalidCase
 from harness.operators import Operator, Sketch
 from harness.ops.draw import TAIL_LENGTHS, Draw
-from harness.ops.recipes import ramp
-from harness.tensor import LIMITS, QUANTIZED, Array, Quant, Shape, Tensor
+from harness.ops.unary_cases import SWEEP
+from harness.tensor import QUANTIZED, Array, Shape
 
 #: The relative error of one float32 operation.
 ROUNDOFF = 2.0**-24
 FLOAT = np.finfo(np.float32)
-#: Room for every code of an 8-bit type.
-SWEEP = (256,)
-#: Factors from input to output scale. The halves and quarters put many results on a tie.
-RATIOS = ("below", "one", "above", "tie", "near tie", "far below")
 
 _BLOCK = 1 << 14
-_EDGES = np.array([0, 1e-45, FLOAT.tiny / 2, FLOAT.tiny, 1, 6, FLOAT.max, np.inf, np.nan])
-_CORNERS = np.array([*_EDGES, *-_EDGES, 5.9999995, 6.0000005], np.float32)
 
 
 def in_blocks(function: Callable[[Array], Array], data: Array, dtype: str, row: int = 1) -> Array:
@@ -80,73 +73,6 @@ def checked_axis(case: Case, axis: int) -> int:
     if not -rank <= axis < rank:
         raise InvalidCase(f"{case.op} names axis {axis}, but its input has {rank} dimension(s).")
     return axis % rank
-
-
-def zero_point_in_turn(draw: Draw, dtype: str, turn: int) -> int:
-    """Five turns give the lowest code, a low one, the middle, a high one and the highest."""
-    if dtype not in ("int8", "uint8"):
-        return 0
-    step = (0, draw.between(1, 127), 128, draw.between(129, 254), 255)[turn % 5]
-    return LIMITS[dtype][0] + step
-
-
-def quant_in_turn(draw: Draw, dtype: str, turn: int, scale: float | None = None) -> Quant:
-    if scale is None:
-        scale = draw.log_uniform(0.01, 0.2) / (256 if dtype == "int16" else 1)
-    return Quant(scale, zero_point_in_turn(draw, dtype, turn))
-
-
-def rescaling(draw: Draw, types: tuple[str, str], ratio: str, turn: int) -> tuple[Quant, Quant]:
-    """An input's and an output's quantization, whose scales are in one of the `RATIOS`."""
-    scale = float(quant_in_turn(draw, types[1], turn).scale)
-    if ratio == "tie":
-        scale = 2.0 ** round(np.log2(scale))
-    tying = draw.choice((0.125, 0.25, 0.5, 0.75, 1.5, 2.5))
-    factor = {
-        "below": draw.uniform(0.2, 1),
-        "one": 1,
-        "above": draw.log_uniform(1, 6),
-        "far below": draw.log_uniform(1 / 400, 1 / 100) * (1 if types[0] == "int16" else 8),
-        "far above": draw.log_uniform(100, 400),
-    }.get(ratio, tying)
-    return (
-        quant_in_turn(draw, types[0], turn, scale * factor),
-        quant_in_turn(draw, types[1], turn // 5, scale),
-    )
-
-
-def unsaturated(
-    draw: Draw, shape: Shape, types: tuple[str, str], quants: tuple[Quant, Quant]
-) -> Tensor:
-    """Input codes whose real values the output can hold."""
-    source, output = quants
-    factor = float(output.scale) / float(source.scale)
-    low, high = (source.zero_point + (end - output.zero_point) * factor for end in LIMITS[types[1]])
-    lowest, highest = LIMITS[types[0]]
-    low, high = max(lowest, floor(low) - 2), min(highest, ceil(high) + 2)
-    return Tensor(draw.integers(shape, low, high, types[0]), source)
-
-
-def sweep(draw: Draw, dtype: str, quant: Quant) -> Tensor:
-    """Every 8-bit code. For int16, both ends, those around zero, and some of every magnitude."""
-    if dtype != "int16":
-        return ramp(SWEEP, dtype, quant)
-    codes = draw.codes(SWEEP, dtype) >> draw.among(
-        SWEEP, np.array([0, 0, 0, 1, 2, 4, 7, 11], dtype)
-    )
-    codes[:5] = (-32768, -1, 0, 1, 32767)
-    return Tensor(codes, quant)
-
-
-def corner_floats(draw: Draw, shape: Shape) -> Array:
-    """Zeros, subnormals, limits, infinities and NaN, in turn."""
-    places = np.arange(prod(shape)) + draw.between(0, len(_CORNERS))
-    return _CORNERS.take(places, mode="wrap").reshape(shape)
-
-
-def uneven_shape(draw: Draw, rank: int) -> Shape:
-    """At most 120 elements. No two extents are equal, so that no two axes can be confused."""
-    return tuple(draw.sample(range(1 if rank == 5 else 2, 6), rank))
 
 
 class Unary(Operator):
