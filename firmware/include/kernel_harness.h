@@ -6,6 +6,7 @@
 #ifndef KERNEL_HARNESS_H
 #define KERNEL_HARNESS_H
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -53,6 +54,7 @@ size_t kh_scratch_available(void);
 
 /* Adds a line to the report of a failing case. Knows %d, %u, %x, %c and %s. */
 void kh_print(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void kh_vprint(const char *format, va_list arguments);
 
 /* Ends the kernel as a failed assertion would. */
 void kh_abort(const char *message) __attribute__((noreturn));
