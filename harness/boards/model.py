@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from harness.toml_files import Section
+
 Address = Annotated[int, msgspec.Meta(ge=0, lt=1 << 32)]
 Size = Annotated[int, msgspec.Meta(gt=0, le=1 << 32)]
 FrameSize = Annotated[int, msgspec.Meta(ge=512, le=32768)]
@@ -19,10 +21,6 @@ Cpu = Literal[
     "cortex-m55",
     "cortex-m85",
 ]
-
-
-class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    pass
 
 
 class Region(Section, frozen=True):
@@ -81,9 +79,12 @@ class Unicorn(LoaderSection, frozen=True, tag="unicorn"):
 
 class Pyocd(LoaderSection, frozen=True, kw_only=True, tag="pyocd"):
     target: str
+    #: A probe's id. "virtual:NAME" is a twin in this process.
     probe: str | None = None
     protocol: Literal["default", "swd", "jtag"] = "default"
     frequency: Size = 1_000_000
+    #: Whether such a twin's UART is as slow as the real one.
+    paced: bool = False
 
 
 class Board(Section, frozen=True, kw_only=True):
