@@ -4,6 +4,7 @@ from math import prod
 
 import numpy as np
 
+from harness.case import Case
 from harness.tensor import LIMITS, Quant, Recipe, Shape, Tensor
 
 
@@ -28,3 +29,16 @@ def ramp(shape: Shape, dtype: str, quant: Quant | None, *, slow: bool = False) -
     tensor = Tensor((counter >> shift).astype(dtype).reshape(shape), quant)
     tensor.recipe = Recipe("slow_ramp" if slow else "ramp", first % (1 << 32))
     return tensor
+
+
+def rows_of(case: Case, piece: int, pieces: int) -> Case:
+    """One of several equal pieces of a case whose inputs are ramps."""
+    inputs = []
+    for whole in case.inputs:
+        rows = len(whole.data) // pieces
+        tensor = whole.with_data(whole.data[piece * rows : (piece + 1) * rows])
+        if whole.recipe:
+            first = (whole.recipe.first + piece * tensor.data.size) % (1 << 32)
+            tensor.recipe = whole.recipe._replace(first=first)
+        inputs.append(tensor)
+    return case.replace(inputs)

@@ -1,0 +1,192 @@
+"""A running image that we have greeted, and the steps that bring it back when it is lost."""
+
+import secrets
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from harness.boards.model import Board
+from harness.build.image import Image
+from harness.errors import LabError
+from harness.loaders.base import Loader
+from harness.wire.link import Link
+from harness.wire.protocol import Finding
+from harness.wire.session import Effort, Greeting, Session, Silence
+from harness.wire.trials import BASE_CYCLES, CYCLES_PER_WORK, Reply, Trial, decode_reply
+
+_LIKELY_CYCLES_PER_WORK = 100
+_MOST_PASSES = 3
+#: After these, the kernel may have damaged anything.
+_HARMLESS = (Finding.NOTHING, Finding.NO_ROOM, Finding.PASSES_DIFFER)
+
+
+class Interruption(LabError):
+    """Contact was lost and has been regained, so the work can be sent again.
+
+    `target_died` tells a runner that stopped from a link that failed.
+    """
+
+    def __init__(self, cause: LabError, *, target_died: bool) -> None:
+        super().__init__(cause.stage, cause.message)
+        self.target_died = target_died
+
+
+@dataclass
+class Job:
+    """Trials that have been sent. `output_bytes` are fetched for the last, if it is inspected."""
+
+    trials: Sequence[Trial]
+    output_bytes: int = 0
+    reply: Reply | LabError | None = None
+    output: bytes = b""
+
+
+class Target:
+    #: The runner's last greeting.
+    greeting: Greeting
+
+    def __init__(
+        self,
+        board: Board,
+        image: Image,
+        loader: Loader,
+        power_cycle: Callable[[], None] | None = None,
+    ) -> None:
+        self.board, self.image, self.loader = board, image, loader
+        #: Bytes moved, and how often each step of recovery was taken.
+        self.tally: Counter[str] = Counter()
+        self._power_cycle = power_cycle
+        self._link: Link | None = None
+        self._busy_with: Job | None = None
+        self._lost: LabError | None = None
+
+    def start(self) -> None:
+        try:
+            self._bring_up(self.loader.load)
+        except LabError:
+            if self._power_cycle is None:
+                raise
+            self.tally["power cycle"] += 1
+            self._bring_up(self._power_and_load)
+
+    def close(self) -> None:
+        self._lost = LabError("link", "The device is closed. Use it inside its `with` block.")
+        self._close_link()
+
+    def submit(self, job: Job) -> Job:
+        """Returns while the target computes."""
+        self._finish()
+        if self._lost:
+            raise self._lost
+        work = sum(trial.work for trial in job.trials)
+        most = BASE_CYCLES + _MOST_PASSES * CYCLES_PER_WORK * work
+        effort = Effort(_LIKELY_CYCLES_PER_WORK * work / self.board.clock, most / self.board.clock)
+        try:
+            self._session.submit(b"".join(t.record for t in job.trials), len(job.trials), effort)
+            self._busy_with = job
+        except LabError as error:
+            job.reply = self._recover(error)
+        return job
+
+    def collect(self, job: Job) -> Reply:
+        """Raises Interruption if the job must be sent again, or LabError if the unit is dead."""
+        if job.reply is None:
+            self._finish()
+        if not isinstance(job.reply, Reply):
+            raise job.reply or LabError("link", "The wait for the target was interrupted.")
+        return job.reply
+
+    def _finish(self) -> None:
+        job, self._busy_with = self._busy_with, None
+        if job is None:
+            return
+        try:
+            reply = decode_reply(*self._session.collect())
+            if reply.finding not in _HARMLESS:
+                job.reply = reply
+                self._session.restart()
+                self._check_image(self._session.greet())
+            elif reply.report and job.output_bytes and not reply.finding:
+                job.output = self._session.fetch(reply.report.output, job.output_bytes)
+            job.reply = reply
+        except LabError as error:
+            outcome = self._recover(error)
+            job.reply = job.reply or outcome
+
+    def _recover(self, cause: LabError) -> LabError:
+        steps: dict[str, Callable[[Image], None] | None] = {
+            "resynchronise": None,
+            "reset": self.loader.reset,
+            "reload": self.loader.load,
+        }
+        if self._power_cycle:
+            steps["power cycle"] = self._power_and_load
+        lossless = self._link is not None and self._link.bytes_per_second is None
+        for name, step in steps.items():
+            self.tally[name] += 1
+            try:
+                self._bring_up(step)
+            except LabError as error:
+                last = error
+            else:
+                died = isinstance(cause, Silence) and (
+                    cause.rebooted or lossless or step is not None
+                )
+                return Interruption(cause, target_died=died)
+        self._lost = LabError(
+            cause.stage,
+            f"{cause.message} Nothing brought {self.board.name} back ({', '.join(steps)}). "
+            f"The last error was: {last}",
+        )
+        return self._lost
+
+    def _power_and_load(self, image: Image) -> None:
+        if self._power_cycle:
+            self._power_cycle()
+        self.loader.load(image)
+
+    def _bring_up(self, start: Callable[[Image], None] | None) -> None:
+        self._close_link()
+        nonce = None
+        if start:
+            start(self.image)
+            nonce = secrets.randbits(32)
+            if not self.loader.plant(self.image.symbols["kh_nonce"], nonce):
+                nonce = None
+        self._link = self.loader.open_link(self.image)
+        self._session = Session(self._link, self.board.link.frame, self.tally)
+        try:
+            greeting = self._session.greet()
+        except Silence as error:
+            raise LabError(
+                "handshake",
+                f"{error.message} Check the port, its baud rate and the wiring: "
+                f"`kernel-harness doctor --board {self.board.name}` goes through them.",
+            ) from None
+        if nonce is not None and greeting.nonce != nonce:
+            raise LabError(
+                "handshake",
+                "The probe and the serial port lead to different boards. "
+                "Name both, with --board-probe and --board-port.",
+            )
+        self._check_image(greeting)
+        self.greeting = greeting
+
+    def _check_image(self, greeting: Greeting) -> None:
+        if greeting.identity != self.image.identity:
+            raise LabError(
+                "handshake",
+                f"The board runs image {greeting.identity}, not the {self.image.identity} just "
+                f"built. Load {self.image.elf}.",
+            )
+        if greeting.checksum != self.image.checksum:
+            raise LabError(
+                "handshake", f"The image on the board is damaged. Load {self.image.elf}."
+            )
+
+    def _close_link(self) -> None:
+        link, self._link = self._link, None
+        if link:
+            with suppress(LabError):
+                link.close()
