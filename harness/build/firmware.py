@@ -8,6 +8,7 @@ import msgspec
 
 from harness.boards.model import Board, SerialLink
 from harness.build import generated
+from harness.build.adapters import find_adapter
 from harness.build.image import Image
 from harness.build.kernel_set import KernelSet
 from harness.build.objects import Compilation, ObjectCache, digest
@@ -17,7 +18,6 @@ from harness.paths import FIRMWARE, cache_folder
 
 _COMMON_FLAGS = ("-O2", "-g", "-ffunction-sections", "-fdata-sections", "-ffp-contract=off")
 _OUR_FLAGS = ("-std=gnu11", "-ffreestanding", "-Wall", "-Wextra")
-_CXX_SUFFIXES = (".cc", ".cpp", ".cxx")
 
 
 def build_image(board: Board, kernels: KernelSet) -> Image:
@@ -57,8 +57,10 @@ def list_compilations(board: Board, kernels: KernelSet, toolchain: Toolchain) ->
     runner = [*ours, f"-I{_write_headers(generated.runner_headers(board, kernels))}"]
 
     compilations = [Compilation(source, shared + theirs) for source in kernels.sources]
-    if kernels.adapter == "reference":
-        compilations += [Compilation(source, ours + theirs) for source in _sources_in("kernels")]
+    adapter = find_adapter(kernels.adapter)
+    for source in adapter.sources:
+        base = ours if source.suffix == ".c" else shared
+        compilations.append(Compilation(source, [*base, *adapter.flags, *theirs]))
     compilations += [Compilation(source, ours) for source in _sources_in("arithmetic")]
     unused_link = "link_memory" if isinstance(board.link, SerialLink) else "link_uart"
     compilations += [Compilation(s, runner) for s in _sources_in("runner") if s.stem != unused_link]

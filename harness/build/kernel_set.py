@@ -8,6 +8,7 @@ import msgspec
 
 from harness.arithmetic.profiles import Profile, Rounding, find_profile
 from harness.boards.model import Board
+from harness.build.adapters import find_adapter
 from harness.build.known_faults import KnownFault
 from harness.case import Case
 from harness.errors import FileError, HarnessError, unknown
@@ -21,7 +22,7 @@ _PATH_LISTS = ("sources", "archives", "include")
 class KernelSet(Section, frozen=True, kw_only=True):
     format: Literal[1] = 1
     name: str
-    adapter: Literal["none", "reference"] = "none"
+    adapter: str = "none"
     sources: tuple[Path, ...] = ()
     archives: tuple[Path, ...] = ()
     include: tuple[Path, ...] = ()
@@ -57,7 +58,11 @@ def load_kernel_set(kernels: str | PathLike[str] | KernelSet, board: Board) -> K
     if not path.is_file() and path.suffix.lower() != ".toml":
         message = unknown("kernel set", str(kernels), [DEFAULT_KERNELS])
         raise HarnessError(f"{message} Or give the path of a kernel-set file.")
-    table = {"name": path.stem} | read_table(path)
+    table = read_table(path)
+    try:
+        table = {"name": path.stem, **find_adapter(table.get("adapter", "none")).defaults, **table}
+    except HarnessError as error:
+        raise FileError(f"{path}: {error}") from None
     for key in _PATH_LISTS:
         if isinstance(table.get(key), list):
             table[key] = [_filled(entry, board) for entry in table[key]]
