@@ -26,7 +26,7 @@ class KernelSet(Section, frozen=True, kw_only=True):
     sources: tuple[Path, ...] = ()
     archives: tuple[Path, ...] = ()
     include: tuple[Path, ...] = ()
-    defines: dict[str, int | str] = {}
+    defines: dict[str, int | str] = msgspec.field(default_factory=dict)
     cflags: tuple[str, ...] = ()
     toolchain: Literal["zig", "gcc"] = "zig"
     profile: str = "tflm"
