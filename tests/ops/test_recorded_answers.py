@@ -53,11 +53,17 @@ def test_golden_equals_the_recorded_answers(records, profile):
 
 
 def test_virtual_m4_equals_golden(records, m4):
-    m4.check_all([record.case for record in records])
+    check_every_one(m4, [record.case for record in records])
 
 
 def test_the_twin_equals_golden_on_the_elementwise_cases(records):
     cases = [record.case for record in records if isinstance(record.case.operator, Binary)]
     assert len(cases) == 291
     with harness.connect("virtual-evkmimx8mq") as device:
-        device.check_all(cases)
+        check_every_one(device, cases)
+
+
+def check_every_one(device, cases):
+    declined = device.ledger.declined.total()
+    device.check_all(cases)
+    assert device.ledger.declined.total() == declined
