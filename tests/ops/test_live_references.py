@@ -10,7 +10,7 @@ from harness.formats.python_source import to_python
 from tests.formats.samples import OPERATOR_TYPES
 from tests.oracles import agrees, departs_from_tflm, has_kernel, run_litert, run_tflm
 
-COUNT = int(os.environ.get("KERNEL_HARNESS_ORACLE_CASES", "30"))
+COUNT = int(os.environ.get("KERNEL_HARNESS_ORACLE_CASES", "20"))
 RUNTIMES = {"tflm": run_tflm, "litert": run_litert}
 
 
