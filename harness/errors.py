@@ -1,5 +1,6 @@
 """Everything that can go wrong, other than a fault of the kernel under test."""
 
+import re
 from collections.abc import Iterable
 
 
@@ -51,3 +52,8 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     if nearest := get_close_matches(str(name).lower(), choices, n=1):
         return f"Unknown {kind} {name!r}. Did you mean {nearest[0]!r}?"
     return f"Unknown {kind} {name!r}. Choose from: {', '.join(choices) or '(none)'}."
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, for text that came from a target or a file."""
+    return re.sub(r"[^\n\t -~\xa0-\ud7ff]", lambda match: ascii(match[0])[1:-1], text)

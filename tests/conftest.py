@@ -5,8 +5,6 @@ import pytest
 
 import harness
 
-pytest_plugins = ["pytester"]
-
 
 @pytest.fixture(scope="session")
 def reference_data():

@@ -77,7 +77,11 @@ def load_kernel_set(kernels: str | PathLike[str] | KernelSet, board: Board) -> K
         for entry in getattr(loaded, key):
             if not entry.exists():
                 raise FileError(f"{path}: {key} names {entry}, which does not exist.")
-    return loaded
+    here = {board.name.lower(), board.cpu}
+    known_here = (
+        k for k in loaded.known_faults if not k.boards or here & {b.lower() for b in k.boards}
+    )
+    return msgspec.structs.replace(loaded, known_faults=tuple(known_here))
 
 
 def _filled(entry: object, board: Board) -> object:

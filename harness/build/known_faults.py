@@ -27,6 +27,8 @@ class KnownFault(Section, frozen=True, kw_only=True):
     kind: FaultKind | tuple[FaultKind, ...]
     when: str
     reason: str = ""
+    #: The boards or cores that have the fault, if not all do.
+    boards: tuple[str, ...] = ()
 
     @property
     def kinds(self) -> tuple[FaultKind, ...]:

@@ -1,34 +1,18 @@
 """A kernel's faults, laid out for a terminal."""
 
-import io
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from rich.console import Console, RenderableType
+from rich.console import RenderableType
 from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
+from harness.errors import printable
 from harness.formats.python_source import to_python
+from harness.report.text import table_of, to_text
 from harness.verify.faults import Failure, Fault, Mismatch
 
 #: A minimal case with more input elements than this is left to its saved file.
 _MOST_ELEMENTS_SHOWN = 96
-
-
-def printable(text: str) -> str:
-    """Text from a target or a model, with its control characters spelled out."""
-    return re.sub(r"[^\n\t -~\xa0-\ud7ff]", lambda match: ascii(match[0])[1:-1], text)
-
-
-def to_text(renderables: Sequence[RenderableType], *, colour: bool) -> str:
-    buffer = io.StringIO()
-    console = Console(
-        file=buffer, force_terminal=colour, width=200, color_system="standard" if colour else None
-    )
-    for renderable in renderables:
-        console.print(renderable, soft_wrap=isinstance(renderable, Text))
-    return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
 
 
 def render(
@@ -63,13 +47,7 @@ def _fault(label: str, fault: Fault) -> Iterator[RenderableType]:
     yield _labelled(label, repr(fault.case))
     yield _labelled("", fault.summary, "bold")
     if rows := fault.wrong_elements():
-        table = Table(box=None, pad_edge=False)
-        for heading in rows[0]:
-            style = {"expected": "green", "actual": "red"}.get(heading)
-            table.add_column(Text(heading), justify="right", style=style)
-        for row in rows[1:]:
-            table.add_row(*map(Text, row))
-        yield Padding(table, (0, 0, 0, 12), expand=False)
+        yield Padding(table_of(rows, "right"), (0, 0, 0, 12), expand=False)
     if fault.log:
         yield _labelled("printed", fault.log.rstrip())
 

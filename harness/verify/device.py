@@ -63,7 +63,8 @@ class Device:
         """What one call of the kernel costs, on aligned buffers."""
         report = self._run_once(case, Do.ALIGNED | Do.MEASURE, fetch=False).report
         assert report is not None
-        return Cost(report.cost, "instructions" if self.emulated else "cycles", report.stack)
+        count = self.target.loader.cost_of(report.cost)
+        return Cost(count, "instructions" if self.emulated else "cycles", report.stack)
 
     def _run_once(self, case: Case, steps: Do, *, fetch: bool) -> Observation:
         if not isinstance(case, Case):

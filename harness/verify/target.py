@@ -59,7 +59,7 @@ class Target:
         self._power_cycle = power_cycle
         self._link: Link | None = None
         self._busy_with: Job | None = None
-        self._lost: LabError | None = None
+        self.lost: LabError | None = None
 
     def start(self) -> None:
         try:
@@ -71,14 +71,14 @@ class Target:
             self._bring_up(self._power_and_load)
 
     def close(self) -> None:
-        self._lost = LabError("link", "The device is closed. Use it inside its `with` block.")
+        self.lost = LabError("link", "The device is closed. Use it inside its `with` block.")
         self._close_link()
 
     def submit(self, job: Job) -> Job:
         """Returns while the target computes."""
         self._finish()
-        if self._lost:
-            raise self._lost
+        if self.lost:
+            raise self.lost
         work = sum(trial.work for trial in job.trials)
         most = BASE_CYCLES + _MOST_PASSES * CYCLES_PER_WORK * work
         effort = Effort(_LIKELY_CYCLES_PER_WORK * work / self.board.clock, most / self.board.clock)
@@ -134,12 +134,12 @@ class Target:
                     cause.rebooted or lossless or step is not None
                 )
                 return Interruption(cause, target_died=died)
-        self._lost = LabError(
+        self.lost = LabError(
             cause.stage,
             f"{cause.message} Nothing brought {self.board.name} back ({', '.join(steps)}). "
             f"The last error was: {last}",
         )
-        return self._lost
+        return self.lost
 
     def _power_and_load(self, image: Image) -> None:
         if self._power_cycle:

@@ -1,4 +1,4 @@
-"""A trial is a case as the runner reads it, with where to put its buffers and what to fill them with."""
+"""A trial is a case as the runner reads it, with the places and fills of its buffers."""
 
 import random
 import struct

@@ -1,0 +1,10 @@
+"""In this checkout, `pytest --board X` runs the built-in suite instead of the project's tests."""
+
+import pytest
+
+pytest_plugins = ["pytester"]
+
+
+def pytest_configure(config):
+    if config.getoption("--board") and config.args_source is not pytest.Config.ArgsSource.ARGS:
+        config.args = [str(config.rootpath / "harness" / "suite")]

@@ -1,0 +1,153 @@
+"""The hooks of a pytest run that has kernel tests."""
+
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import pytest
+
+from harness.errors import HarnessError, printable
+from harness.plugin import outcomes
+from harness.plugin.devices import Devices
+from harness.plugin.progress import Progress
+from harness.plugin.settings import Settings, as_usage_error
+from harness.report import summary
+from harness.report.records import LayerRecord, Record
+from harness.verify.faults import Mismatch
+
+SUITE = Path(__file__).resolve().parent.parent / "suite"
+LAYER = pytest.StashKey[LayerRecord]()
+THOROUGH = pytest.StashKey[bool]()
+
+
+class Run:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._progress = Progress(config)
+        with as_usage_error():
+            self.settings = Settings(config)
+            self.devices = Devices(self.settings, self._progress)
+        config.add_cleanup(self.devices.close)
+        self.records: list[Record] = []
+        self._objections: list[str] = []
+        self._announced = False
+
+    def extend_arguments(self) -> None:
+        """What the settings add to a pytest that names no tests."""
+        if self._config.args_source is not pytest.Config.ArgsSource.ARGS:
+            with as_usage_error():
+                paths = [SUITE] * self.settings.runs_suite + self.settings.listed_files()
+            self._config.args += [str(path) for path in paths if str(path) not in self._config.args]
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["case_seed"] = self.settings.seed
+
+    def pytest_report_header(self) -> list[str]:
+        if self._announced:
+            return []
+        self._announced = True
+        settings = self.settings
+        return [
+            f"board: {', '.join(self.devices.boards)}; kernels: {settings.brief(settings.kernels)}; "
+            f"effort: {settings.effort}; case seed: {settings.seed}"
+        ]
+
+    def pytest_report_collectionfinish(self) -> list[str]:
+        """For a run that only turned out to have kernel tests once they were collected."""
+        return self.pytest_report_header() if self._config.get_verbosity() >= 0 else []
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self) -> None:
+        self.devices.start_ledger()
+        self._progress.begin()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        self._progress.clear()
+        error = call.excinfo.value if call.excinfo else None
+        place = self._place(item, call)
+        if call.excinfo and isinstance(error, HarnessError | Mismatch):
+            call.excinfo.traceback = call.excinfo.traceback[:1]  # it is slow to format, and unused
+        report = yield
+        if isinstance(error, HarnessError) and report.failed:
+            outcomes.explain_error(report, error, place)
+            if self.devices.all_lost():
+                item.session.shouldfail = f"stopping without {' and '.join(self.devices.boards)}"
+        board = item.callspec.params.get("kernel_board") if hasattr(item, "callspec") else None
+        if board and (call.when == "call" or (call.when == "setup" and not report.passed)):
+            record = self._record(item, board, report, error, place)
+            report.kernel = msgspec.to_builtins(record)  # type: ignore[attr-defined]
+        return report
+
+    def _place(self, item: pytest.Item, call: pytest.CallInfo[None]) -> str:
+        """The line of the user's test that raised, in the form that editors follow."""
+        entries = call.excinfo.traceback if call.excinfo and item.path.parent != SUITE else []
+        lines = [entry.lineno + 1 for entry in entries if entry.path == item.path]
+        return f"\n\n{self.settings.brief(item.path)}:{lines[-1]}" if lines else ""
+
+    def _record(
+        self,
+        item: pytest.Item,
+        board: str,
+        report: pytest.TestReport,
+        error: BaseException | None,
+        place: str,
+    ) -> Record:
+        ledger, device = self.devices.ledger, self.devices.connected.get(board)
+        known = self.devices.kernels[board].known_faults
+        record = Record(
+            test=item.nodeid,
+            board=board,
+            outcome="error" if report.failed and report.when == "setup" else report.outcome,
+            message=str(error) if error and not isinstance(error, Mismatch) else "",
+            setup=device.describe() | {"seed": str(self.settings.seed)} if device else {},
+            layer=item.stash.get(LAYER, None),
+            judged=ledger.verified + ledger.failed + ledger.fetched + ledger.excused.total(),
+            verified=ledger.verified,
+            elements=ledger.elements,
+            declined=dict(ledger.declined),
+            exposed={str(known[index]): count for index, count in ledger.exposed.items()},
+            excused={str(known[index]): count for index, count in ledger.excused.items()},
+            thorough=item.stash.get(THOROUGH, False),
+        )
+        if isinstance(error, Mismatch) and report.failed and device:
+            commands = outcomes.Commands(self.settings, item, self.devices.arguments[board])
+            record.failures = outcomes.explain_mismatch(report, error, place, device, commands)
+        elif report.passed and record.excused:
+            report.outcome, report.wasxfail = "skipped", "; ".join(record.excused)
+        if hasattr(report, "wasxfail") and report.skipped:
+            record.outcome = "xfailed"
+        return record
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if hasattr(report, "kernel"):
+            self.records.append(msgspec.convert(report.kernel, Record))
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        option = self._config.option
+        if hasattr(self._config, "workerinput") or option.collectonly or option.setuponly:
+            return
+        words = self._config.invocation_params.args
+        asked = self.records or any(str(word).partition("=")[0] == "--board" for word in words)
+        if asked and not option.showfixtures and session.exitstatus == pytest.ExitCode.OK:
+            self._objections = summary.objections(self.records)
+            if self._objections:
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if not (self.records or self._objections):
+            return
+        terminalreporter.section("kernel verification")
+        for title, rows in summary.model_tables(self.records):
+            from harness.report.text import table_of, to_text
+
+            terminalreporter.line(printable(title), bold=True)
+            terminalreporter.line(to_text([table_of(rows, "left")], colour=False) + "\n")
+        for objection in self._objections:
+            terminalreporter.line(printable(objection), red=True, bold=True)
+        for line in summary.totals(self.records):
+            terminalreporter.line(printable(line))

@@ -1,0 +1,65 @@
+"""Every operator and type, against the golden model."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import pytest
+
+from harness.errors import Unsupported
+from harness.operators import all_operators, find_operator
+from harness.ops.generation import can_exhaust, exhaustive, generate, plan_of
+from harness.plugin import activate
+from harness.plugin.run import THOROUGH
+from harness.verify.device import Device
+
+
+class Effort(NamedTuple):
+    #: How many cases to run, given how many the operator's plan has.
+    cases: Callable[[int], int]
+    #: For how many quantizations to try every input.
+    quantizations: int
+
+
+EFFORTS = {
+    "quick": Effort(lambda planned: min(planned, 16), 1),
+    "default": Effort(lambda planned: planned, 48),
+    "nightly": Effort(lambda planned: 10 * planned, 240),
+}
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    """Late, so that the operators that a conftest.py defines are among them."""
+    kernels = [
+        (name, dtype)
+        for name, operator in sorted(all_operators().items())
+        for dtype in operator.types
+        if metafunc.function is test_planned or can_exhaust(operator, dtype)
+    ]
+    metafunc.parametrize(("op", "dtype"), kernels)
+
+
+@pytest.fixture
+def effort(request: pytest.FixtureRequest, device: Device, op: str, dtype: str) -> Effort:
+    if not device.offers(op, dtype):
+        raise Unsupported(f"{device.kernels.name} has no kernel for {op} {dtype}")
+    return EFFORTS[activate(request.config).settings.effort]
+
+
+def test_planned(
+    request: pytest.FixtureRequest,
+    device: Device,
+    op: str,
+    dtype: str,
+    effort: Effort,
+    case_seed: int,
+) -> None:
+    planned = len(plan_of(find_operator(op), dtype))
+    request.node.stash[THOROUGH] = effort.cases(planned) >= planned
+    device.check_all(generate(op, dtype, effort.cases(planned), case_seed, room=device.room))
+
+
+def test_exhaustive(device: Device, op: str, dtype: str, effort: Effort, case_seed: int) -> None:
+    count = 1 if find_operator(op).keeps_quantization else effort.quantizations
+    if dtype == "int16":  # 65,536 values of a unary operator, some of them dear
+        count = -(-count // 8)
+    device.check_all(map(exhaustive, generate(op, dtype, count, case_seed + 1)))
