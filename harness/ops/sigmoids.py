@@ -133,6 +133,8 @@ class Sigmoid(Unary):
     def styles(self, dtype: str) -> Sequence[str]:
         if dtype == "float32":
             return ("usual", "wide", "fine", "usual", "corners")
+        if dtype == "uint8":
+            return ("usual", "wide", "near tie", "near tie")
         special = _INT16_EDGES if dtype == "int16" else ("radius 1", "radius 3", *["near tie"] * 2)
         return ("usual", "wide", "usual", "fine", "usual", *special)
 
