@@ -4,6 +4,7 @@
 #define SYST_CSR KH_REGISTER(0xE000E010)
 #define SYST_RVR KH_REGISTER(0xE000E014)
 #define SYST_CVR KH_REGISTER(0xE000E018)
+#define VTOR KH_REGISTER(0xE000ED08)
 #define CFSR KH_REGISTER(0xE000ED28)
 #define HFSR KH_REGISTER(0xE000ED2C)
 #define MMFAR KH_REGISTER(0xE000ED34)
@@ -12,7 +13,9 @@
 #define DWT_CTRL KH_REGISTER(0xE0001000)
 #define DWT_CYCCNT KH_REGISTER(0xE0001004)
 
-#define SYST_INTERRUPT_ON_CORE_CLOCK 7u
+#define SYST_ON_CORE_CLOCK 5u
+#define SYST_INTERRUPT 2u
+#define SYSTICK_VECTOR 0x3Cu
 #define CFSR_MMFAR_VALID (1u << 7)
 #define DEMCR_TRACE_ON (1u << 24)
 #define RETURN_TO_PROCESS_STACK 4u
@@ -51,11 +54,13 @@ void supervisor_init(void)
     paint_stack(kh_stack_limit);
     SYST_RVR = WIRE_TICK_CYCLES - 1;
     SYST_CVR = 0;
-    SYST_CSR = SYST_INTERRUPT_ON_CORE_CLOCK;
+    /* In RAM on a core with no VTOR, a tick would run somebody else's handler. */
+    bool ours = KH_REGISTER(VTOR + SYSTICK_VECTOR) == (uintptr_t)tick_entry;
+    SYST_CSR = SYST_ON_CORE_CLOCK | (ours ? SYST_INTERRUPT : 0);
     __asm__ volatile("cpsie i");
 }
 
-#if KH_COUNTS_WITH_SYSTICK || __ARM_ARCH_ISA_THUMB == 1
+#if KH_COUNTS_WITH_SYSTICK || (__ARM_ARCH_ISA_THUMB == 1 && !KH_COUNTS_WITH_DWT)
 static void run_counter(bool on)
 {
     if (on)

@@ -4,7 +4,7 @@ from itertools import combinations
 from os import PathLike
 from pathlib import Path
 
-from harness.boards.model import Board, SerialLink
+from harness.boards.model import Board
 from harness.errors import FileError, HarnessError, unknown
 from harness.paths import BOARDS, FIRMWARE
 from harness.toml_files import Table, convert, read_table
@@ -18,7 +18,9 @@ def built_in_boards() -> dict[str, Path]:
     return {path.stem: path for path in sorted(BOARDS.glob("*.toml"))}
 
 
-def load_board(board: str | PathLike[str] | Board, folder: Path = Path()) -> Board:
+def load_board(
+    board: str | PathLike[str] | Board, folder: Path = Path(), probe: str | None = None
+) -> Board:
     """A built-in board by name, `pyocd:TARGET`, or a board file relative to `folder`."""
     if isinstance(board, Board):
         return board
@@ -26,7 +28,7 @@ def load_board(board: str | PathLike[str] | Board, folder: Path = Path()) -> Boa
     if scheme.lower() == "pyocd":
         from harness.boards.pyocd_targets import board_for_target
 
-        return board_for_target(target)
+        return board_for_target(target, probe)
     path = _find(str(board), folder)
     loaded = convert(_inherited(path, ()), Board, path)
     _check(loaded, path)
@@ -82,5 +84,5 @@ def _check(board: Board, path: Path) -> None:
     for (first, a), (second, b) in combinations(regions, 2):
         if a.start < b.end and b.start < a.end:
             raise FileError(f"{path}: memory.{first} and memory.{second} overlap. Move one.")
-    if isinstance(board.link, SerialLink) and not board.link.driver.is_file():
+    if board.link.driver and not board.link.driver.is_file():
         raise FileError(f"{path}: the UART driver {board.link.driver} does not exist.")

@@ -10,6 +10,7 @@ from harness.toml_files import Section
 Address = Annotated[int, msgspec.Meta(ge=0, lt=1 << 32)]
 Size = Annotated[int, msgspec.Meta(gt=0, le=1 << 32)]
 FrameSize = Annotated[int, msgspec.Meta(ge=512, le=32768)]
+Command = Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
 Cpu = Literal[
     "cortex-m0",
     "cortex-m0plus",
@@ -67,6 +68,8 @@ class MemoryLink(Section, frozen=True, kw_only=True, tag_field="kind", tag="memo
     address: Address | None = None
     #: Whether the runner executes WFI while it waits, for an emulator that wakes it.
     sleeps: bool = False
+    #: The driver of a UART that serves as a doorbell, so that neither side has to poll.
+    driver: Path | None = None
 
 
 class LoaderSection(Section, frozen=True, tag_field="kind"):
@@ -87,6 +90,15 @@ class Pyocd(LoaderSection, frozen=True, kw_only=True, tag="pyocd"):
     paced: bool = False
 
 
+class Qemu(LoaderSection, frozen=True, kw_only=True, tag="qemu"):
+    machine: str
+    #: The machine's core clock in Hz, which turns SysTick's counts into instructions.
+    systick: Size
+    #: The machine's main RAM, all of it. The host shares it, for a memory link.
+    shared: Region | None = None
+    command: Command = ("qemu-system-arm",)
+
+
 class Board(Section, frozen=True, kw_only=True):
     format: Literal[1] = 1
     name: str
@@ -99,7 +111,7 @@ class Board(Section, frozen=True, kw_only=True):
     defines: dict[str, int | str] = {}
     memory: Memory
     link: SerialLink | MemoryLink
-    loader: Unicorn | Pyocd
+    loader: Unicorn | Pyocd | Qemu
 
 
 class Unit(Section, frozen=True, kw_only=True):

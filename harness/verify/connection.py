@@ -22,7 +22,7 @@ def connect(
     port: str | None = None,
 ) -> Iterator[Device]:
     """Builds the image, starts it on the board, and greets it."""
-    board = load_board(board)
+    board = load_board(board, probe=probe)
     kernels = load_kernel_set(kernels, board)
     with (
         closing(make_loader(board, Unit(probe=probe, port=port))) as loader,

@@ -55,7 +55,7 @@ class Core:
         self._closed = threading.Event()
         self._failure: Exception | None = None
         self._executing_since: float | None = None
-        self._deferred: Callable[[], None] | None = None
+        self._deferred: list[Callable[[], None]] = []
         self._pauses = self._slices = 0
         self._woken = self._slept = False
         self._threads = [
@@ -94,7 +94,7 @@ class Core:
 
     def defer(self, action: Callable[[], None]) -> None:
         """For a peripheral that acts on the core: does so once the access has ended."""
-        self._deferred = action
+        self._deferred.append(action)
         self.cpu.interrupt()
 
     def wake(self) -> None:
@@ -105,6 +105,11 @@ class Core:
             # The core needs the GIL to get going, and would wait 5 ms for a busy caller's.
             slices = self._slices
             self._changed.wait_for(lambda: self._slices != slices, _HANDOVER)
+
+    def let_run(self) -> None:
+        """For a caller that polls, and would otherwise keep the core from the GIL."""
+        with self._changed:
+            self._changed.wait_for(lambda: self.state is not State.RUNNING, _HANDOVER)
 
     def wait_for_sleep(self, timeout: float) -> None:
         """Returns once the core has executed WFI since the last call."""
@@ -150,9 +155,8 @@ class Core:
         self.defer(self.on_system_reset if whole_system else self.reset)
 
     def _run_deferred(self) -> None:
-        action, self._deferred = self._deferred, None
-        if action:
-            action()
+        while self._deferred:
+            self._deferred.pop(0)()
 
     def _run(self) -> None:
         with self._changed:
@@ -198,7 +202,9 @@ class Core:
         self._executing_since = None
         counted = self.cpu.instructions - instructions
         self.system.elapse(counted if self.cpu.watched else seconds * _CYCLES_PER_SECOND)
-        self._handle(stop)
+        # A deferred action was due before the fault, so the instruction gets another try.
+        if not (self._deferred and stop.reason is Reason.FAULT):
+            self._handle(stop)
         self._run_deferred()
         self._changed.notify_all()
 

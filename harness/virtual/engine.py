@@ -56,11 +56,11 @@ class Engine:
         self._hook.end = (_EVERYWHERE if on else _NOWHERE)[1]
 
     def map_bank(self, start: int, bank: Bank) -> None:
-        access = unicorn.UC_PROT_READ
-        access |= unicorn.UC_PROT_WRITE if bank.writable else 0
-        access |= unicorn.UC_PROT_EXEC if bank.executable else 0
         pointer = ctypes.addressof(ctypes.c_char.from_buffer(bank.bytes))
-        self.uc.mem_map_ptr(start, bank.size, access, pointer)
+        self.uc.mem_map_ptr(start, bank.size, _access(bank), pointer)
+
+    def protect_bank(self, start: int, bank: Bank) -> None:
+        self.uc.mem_protect(start, bank.size, _access(bank))
 
     def map_peripheral(self, start: int, size: int, peripheral: Peripheral) -> None:
         read, write = peripheral.read, peripheral.write
@@ -80,6 +80,14 @@ class Engine:
         if (hook.begin, hook.end) != addresses:
             raise LabError("emulator", "This Unicorn is not supported. Install unicorn 2.1.4.")
         return hook
+
+
+def _access(bank: Bank) -> int:
+    return (
+        unicorn.UC_PROT_READ
+        | (unicorn.UC_PROT_WRITE if bank.writable else 0)
+        | (unicorn.UC_PROT_EXEC if bank.executable else 0)
+    )
 
 
 def _check(status: int) -> None:

@@ -9,14 +9,14 @@ import unicorn
 from unicorn import arm_const as arm
 from unicorn.unicorn_py3.unicorn import UcError
 
-from harness.virtual.bus import Bus, BusError
+from harness.virtual.bus import Bank, Bus, BusError
 from harness.virtual.engine import Engine
 
 
 class Model(NamedTuple):
     unicorn: int
     cpuid: int
-    #: ARMv6-M: no VTOR, no fault status registers and no cycle counter.
+    #: ARMv6-M: no VTOR and no fault status registers.
     baseline: bool = False
 
 
@@ -111,6 +111,12 @@ class Processor:
             self._engine.map_bank(start, bank)
         for start, size, peripheral in self._bus.peripherals:
             self._engine.map_peripheral(start, size, peripheral)
+
+    def set_writable(self, bank: Bank, writable: bool) -> None:
+        bank.writable = writable
+        for start, mapped in self._bus.banks:
+            if mapped is bank:
+                self._engine.protect_bank(start, bank)
 
     def __getitem__(self, register: int) -> int:
         return int(self._uc.reg_read(register))

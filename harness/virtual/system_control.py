@@ -29,7 +29,7 @@ class SystemControl(Registers):
         self._fixed = {CPUID: model.cpuid, MPU_TYPE: 0}
         self._fixed |= {MVFR0: 0x10110021, MVFR1: 0x11000011} if fpu else {MVFR0: 0, MVFR1: 0}
         if model.baseline:
-            self._fixed |= dict.fromkeys((VTOR, CFSR, HFSR, BFAR, CPACR, DWT_CTRL), 0)
+            self._fixed |= dict.fromkeys((VTOR, CFSR, HFSR, BFAR, CPACR), 0)
         super().__init__()
         self._cpu = cpu
         self._fpu = fpu
@@ -44,9 +44,6 @@ class SystemControl(Registers):
         self._since_tick = 0
         self.tick_pending = False
         self._update_watch()
-
-    def add_fixed(self, values: dict[int, int]) -> None:
-        self._fixed |= values
 
     def record_fault(self, fault: Fault, address: int, escalation: int) -> None:
         self.set_bits(CFSR, fault)
