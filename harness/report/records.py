@@ -37,3 +37,9 @@ class Record(msgspec.Struct, kw_only=True):
     excused: dict[str, int] = {}
     #: Whether the test ran a whole plan, which reaches every fault that we can find.
     thorough: bool = False
+    #: The name of the unit that the test ended on. Empty if it never had one.
+    unit: str = ""
+    #: How often each step of recovery was taken during the test.
+    recoveries: dict[str, int] = {}
+    #: The units that were given up during the test, and why.
+    set_aside: dict[str, str] = {}
