@@ -36,6 +36,9 @@ typedef struct {
     int32_t input_count;     /* an optional input that was left out is not counted */
     const kh_tensor *output; /* the kernel fills its data */
     const void *attributes;  /* the operator's kh_..._attributes */
+    /* If the kernel set has `model`: the case as a model of one operator, aligned to 4 bytes. Its
+     * first tensors are the inputs and its last is the output, and it has the data of none. */
+    const void *model;
 } kh_case;
 
 /* KH_OK, the result of kh_decline(), or any other value to report an error. */
@@ -58,6 +61,8 @@ void kh_vprint(const char *format, va_list arguments);
 
 /* Ends the kernel as a failed assertion would. */
 void kh_abort(const char *message) __attribute__((noreturn));
+/* The same, for an assertion handler: the report names the call that would return there. */
+void kh_abort_at(const void *return_address, const char *message) __attribute__((noreturn));
 
 typedef struct {
     const char *op;
@@ -70,6 +75,7 @@ typedef struct {
     __attribute__((used, section(".kh_kernels"), aligned(4))) static const kh_kernel             \
         kh_kernel_##op##_##function = {#op, types, function}
 #define KH_TYPE(name) (1u << KH_##name)
+#define KH_ANY_TYPE UINT32_MAX
 
 #ifdef __cplusplus
 }

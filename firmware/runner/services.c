@@ -68,9 +68,14 @@ void kh_print(const char *format, ...)
     va_end(arguments);
 }
 
-void kh_abort(const char *message)
+void kh_abort_at(const void *return_address, const char *message)
 {
     kh_print("%s", message);
-    report.pc = (uintptr_t)__builtin_return_address(0) - 2;
+    report.pc = (uintptr_t)return_address - 2;
     abandon_kernel(FINDING_ABORT);
+}
+
+void kh_abort(const char *message)
+{
+    kh_abort_at(__builtin_return_address(0), message);
 }

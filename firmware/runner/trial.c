@@ -193,8 +193,12 @@ bool run_trial(uint8_t **cursor, uint8_t *batch_end, bool last, outcome_record *
     uint8_t *at = *cursor + sizeof *trial;
     for (int index = 0; index <= trial->inputs; index++)
         at = read_tensor(at, index);
-    const kh_case c = {tensors, trial->inputs, &tensors[trial->inputs], at};
+    kh_case c = {tensors, trial->inputs, &tensors[trial->inputs], at, NULL};
     at += 4 * trial->attribute_words;
+#ifdef KH_TRIALS_HAVE_MODELS
+    c.model = at + 4;
+    at += 4 + round_up(*(const word *)at, 4);
+#endif
 
     uint8_t *home = (uint8_t *)round_up((uintptr_t)(last ? at : batch_end), WIRE_SLOT_ALIGNMENT);
     for (int index = 0; index <= trial->inputs; index++) {

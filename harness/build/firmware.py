@@ -18,6 +18,10 @@ from harness.paths import FIRMWARE, cache_folder
 
 _COMMON_FLAGS = ("-O2", "-g", "-ffunction-sections", "-fdata-sections", "-ffp-contract=off")
 _OUR_FLAGS = ("-std=gnu11", "-ffreestanding", "-Wall", "-Wextra")
+_CXX_SUFFIXES = (".cc", ".cpp", ".cxx")
+#: In the small build of these, what would throw an exception calls abort().
+_CXX_LIBRARIES = ("--specs=nano.specs", "-lstdc++")
+_DOORBELL_BAUD = 115200
 
 
 def build_image(board: Board, kernels: KernelSet) -> Image:
@@ -59,13 +63,15 @@ def list_compilations(board: Board, kernels: KernelSet, toolchain: Toolchain) ->
     compilations = [Compilation(source, shared + theirs) for source in kernels.sources]
     adapter = find_adapter(kernels.adapter)
     for source in adapter.sources:
-        base = ours if source.suffix == ".c" else shared
-        compilations.append(Compilation(source, [*base, *adapter.flags, *theirs]))
+        base = ours if source.suffix == ".c" else [*shared, *adapter.cxx_flags]
+        flags = [*base, *adapter.choosing(kernels.operators), *theirs]
+        compilations.append(Compilation(source, flags))
     compilations += [Compilation(source, ours) for source in _sources_in("arithmetic")]
     unused_link = "link_memory" if isinstance(board.link, SerialLink) else "link_uart"
     compilations += [Compilation(s, runner) for s in _sources_in("runner") if s.stem != unused_link]
-    if isinstance(board.link, SerialLink):
-        compilations.append(Compilation(board.link.driver, [*ours, f"-DKH_BAUD={board.link.baud}"]))
+    if board.link.driver:
+        baud = board.link.baud if isinstance(board.link, SerialLink) else _DOORBELL_BAUD
+        compilations.append(Compilation(board.link.driver, [*ours, f"-DKH_BAUD={baud}"]))
     return compilations
 
 
@@ -90,10 +96,20 @@ def _write_headers(headers: Mapping[str, str]) -> Path:
     return folder
 
 
+def _link_flags(kernels: KernelSet, toolchain: Toolchain) -> list[str]:
+    adapter = find_adapter(kernels.adapter)
+    has_cxx = any(path.suffix in _CXX_SUFFIXES for path in (*kernels.sources, *adapter.sources))
+    cxx_libraries = _CXX_LIBRARIES if has_cxx and kernels.toolchain == "gcc" else ()
+    return [*adapter.link_flags, *cxx_libraries, *toolchain.link_flags]
+
+
 def _image_folder(
     board: Board, kernels: KernelSet, toolchain: Toolchain, objects: list[Path]
 ) -> Path:
-    parts: list[str | bytes] = [generated.linker_script(board, ""), *toolchain.link_flags]
+    parts: list[str | bytes] = [
+        generated.linker_script(board, ""),
+        *_link_flags(kernels, toolchain),
+    ]
     parts += [path.stem for path in objects]
     parts += [archive.read_bytes() for archive in kernels.archives]
     return cache_folder() / "images" / digest(parts)[:16]
@@ -122,7 +138,7 @@ def _link(
     # Twice, so that archives may need one another in any order.
     command += map(str, [*objects, *kernels.archives, *kernels.archives])
     try:
-        run([*command, *toolchain.link_flags])
+        run([*command, *_link_flags(kernels, toolchain)])
     except BuildError as error:
         raise BuildError(_link_failure(str(error), board)) from None
     binary, symbols = read_layout(image.elf, board.memory.code)

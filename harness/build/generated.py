@@ -5,7 +5,7 @@ from string import Template
 
 from harness import attributes
 from harness.arithmetic import profiles
-from harness.boards.model import Board, MemoryLink
+from harness.boards.model import Board, MemoryLink, Qemu
 from harness.build.kernel_set import KernelSet
 from harness.operators import all_operators
 from harness.paths import FIRMWARE
@@ -36,8 +36,13 @@ def runner_headers(board: Board, kernels: KernelSet) -> dict[str, str]:
         "KH_ALIGNMENT": kernels.alignment,
         "KH_FRAME_BYTES": link.frame,
     }
+    if kernels.model:
+        macros["KH_TRIALS_HAVE_MODELS"] = 1
     if isinstance(link, MemoryLink):
         macros |= {"KH_RING_BYTES": ring_size(link), "KH_LINK_SLEEPS": int(link.sleeps)}
+        macros["KH_LINK_DOORBELL"] = int(link.driver is not None)
+    if isinstance(board.loader, Qemu):  # it has no cycle counter
+        macros["KH_COUNTS_WITH_SYSTICK"] = 1
     return {
         "kh_board.h": _header(f"#define {name} {value}" for name, value in macros.items()),
         "kh_wire.h": _header(protocol.c_declarations()),

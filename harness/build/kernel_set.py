@@ -37,6 +37,10 @@ class KernelSet(Section, frozen=True, kw_only=True):
     read_slack: Annotated[int, msgspec.Meta(ge=0, le=GUARD_BYTES)] = 0
     #: Whether float kernels may take subnormal numbers for zero, as MVE instructions do.
     flushes_subnormals: bool = False
+    #: For an interpreter: the format in which each case also comes as a model of one operator.
+    model: Literal["tflite", "circle"] | None = None
+    #: The operators that the "tflm" adapter links, if not all.
+    operators: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)] | None = None
     known_faults: tuple[KnownFault, ...] = ()
 
     def known_faults_of(self, case: Case) -> list[int]:
@@ -69,6 +73,10 @@ def load_kernel_set(kernels: str | PathLike[str] | KernelSet, board: Board) -> K
     loaded = convert(table, KernelSet, path)
     try:
         find_profile(loaded.profile)
+        adapter = find_adapter(loaded.adapter)
+        adapter.choosing(loaded.operators)
+        if adapter.cxx_flags and loaded.toolchain != "gcc":
+            raise HarnessError(f'{loaded.adapter} needs the C++ library of toolchain = "gcc".')
         for known in loaded.known_faults:
             known.check()
     except HarnessError as error:

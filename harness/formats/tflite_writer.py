@@ -1,6 +1,6 @@
 """A case as a TFLite model of one operator."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -15,6 +15,8 @@ from harness.operators import TfliteForm
 from harness.tensor import Shape, Tensor
 
 _BUFFER_ALIGNMENT = 16
+#: Circle is a fork of TFLite's schema, and still the same in all that our operators use.
+_IDENTIFIERS = {"tflite": IDENTIFIER, "circle": b"CIR0"}
 
 
 class _Operand(NamedTuple):
@@ -36,8 +38,20 @@ def fed_inputs(case: Case) -> list[Tensor]:
 
 def to_tflite(case: Case) -> bytes:
     """The model, without the data of `fed_inputs(case)`."""
+    return _model(case, Tensor.tobytes, IDENTIFIER)
+
+
+def to_hollow_model(case: Case, format: str) -> bytes:
+    """The model for a target that has the inputs' data already, and binds it to the first tensors.
+
+    A constant input keeps one byte, by which a runtime knows that it is constant.
+    """
+    return _model(case, lambda tensor: b"\0", _IDENTIFIERS[format])
+
+
+def _model(case: Case, data_of: Callable[[Tensor], bytes], identifier: bytes) -> bytes:
     form = _form(case)
-    operands = [*_inputs(case), *_attribute_operands(case, form), _output(case)]
+    operands = [*_inputs(case, data_of), *_attribute_operands(case, form), _output(case)]
     index = {operand.name: position for position, operand in enumerate(operands)}
     wiring = [index.get(name, OMITTED) for name in form.operands or case.operator.inputs]
     while wiring[-1] == OMITTED:
@@ -76,7 +90,7 @@ def to_tflite(case: Case) -> bytes:
         Subgraphs=_tables(builder, [subgraph]),
         Buffers=_tables(builder, buffers),
     )
-    builder.Finish(model, IDENTIFIER)
+    builder.Finish(model, identifier)
     return bytes(builder.Output())
 
 
@@ -91,7 +105,7 @@ def _form(case: Case) -> TfliteForm:
     return form
 
 
-def _inputs(case: Case) -> Iterator[_Operand]:
+def _inputs(case: Case, data_of: Callable[[Tensor], bytes]) -> Iterator[_Operand]:
     operator = case.operator
     named = dict(zip(operator.inputs, case.inputs, strict=False))
     for name, tensor in named.items():
@@ -101,7 +115,7 @@ def _inputs(case: Case) -> Iterator[_Operand]:
             with np.errstate(over="ignore", under="ignore"):
                 scale = case.inputs[0].scale * named["weights"].scale
         axis = (operator.channel_axis or 0) if name == "weights" else 0
-        constant = tensor.tobytes() if name in operator.constants else b""
+        constant = data_of(tensor) if name in operator.constants else b""
         yield _Operand(name, tensor.type, tensor.shape, scale, zero_point, axis, constant)
 
 

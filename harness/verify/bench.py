@@ -70,7 +70,12 @@ class Bench:
         kernel = self.offered.get((case.op, case.dtype))
         if kernel is None:
             raise Unsupported(f"{self.kernels.name} has no kernel for {case.op} {case.dtype}")
-        trial = encode_trial(kernel, case, case.inputs, placement, self.kernels.alignment, pieces)
+        model = b""
+        if self.kernels.model:
+            from harness.formats.tflite_writer import to_hollow_model
+
+            model = to_hollow_model(case, self.kernels.model)
+        trial = encode_trial(kernel, case, model, placement, self.kernels.alignment, pieces)
         if trial.room > self.arena:
             raise self.too_large(case, trial.room)
         return trial

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from harness import attributes
 from harness.case import Case
 from harness.errors import InvalidCase
-from harness.tensor import TYPE_BITS, Quant, Shape, Tensor
+from harness.tensor import TYPE_BITS, Quant, Shape
 from harness.wire import protocol
 from harness.wire.protocol import OUTCOME, REPORT, TENSOR, TRIAL, Do, Finding, Kind, Source
 
@@ -55,7 +55,7 @@ _PLACEMENTS = _placements()
 
 def placement_of(case: Case) -> Placement:
     """Varies from case to case, but depends on nothing else, so that any failure replays."""
-    return _PLACEMENTS[zlib.crc32(case.inputs[0].data) % len(_PLACEMENTS)]
+    return _PLACEMENTS[zlib.crc32(case.inputs[0].data.data) % len(_PLACEMENTS)]
 
 
 class Trial(NamedTuple):
@@ -68,12 +68,13 @@ class Trial(NamedTuple):
 def encode_trial(
     kernel: int,
     case: Case,
-    inputs: tuple[Tensor, ...],
+    model: bytes,
     placement: Placement,
     alignment: int,
     pieces: int = 1,
 ) -> Trial:
-    """`inputs` are the tensors to send. With `pieces`, the target continues their recipes."""
+    """`model` is empty unless the image wants one. With `pieces`, the target continues recipes."""
+    inputs = case.inputs
     if len(inputs) > protocol.MAX_INPUTS:
         raise InvalidCase(f"The runner takes at most {protocol.MAX_INPUTS} inputs.")
     work = case.operator.work(case)
@@ -86,7 +87,8 @@ def encode_trial(
             *(pieces.bit_length() - 1, len(packed) // 4),
         )
     ]
-    payloads, slots = [], _slot_size(case.output_shape, case.output_type)
+    payloads: list[bytes] = []
+    slots = _slot_size(case.output_shape, case.output_type)
     for tensor, offset in zip(inputs, offsets, strict=False):
         recipe, shape = tensor.recipe, tensor.data.shape
         source = _SOURCES[recipe.kind if recipe else "bytes"]
@@ -99,6 +101,8 @@ def encode_trial(
             payloads += (data, bytes(-len(data) % 4))
     output = (case.output_type, case.output_shape, case.output)
     parts += (_describe(*output, _SOURCES["kernel"], offsets[-1], alignment), packed)
+    if model:
+        parts += (_WORDS[1].pack(len(model)), model, bytes(-len(model) % 4))
     head = b"".join(parts)
     room = len(head) + protocol.SLOT_ALIGNMENT + slots
     return Trial(b"".join((head, *payloads)), room, work * pieces)

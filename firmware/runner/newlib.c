@@ -1,0 +1,37 @@
+/* What newlib and libstdc++ expect of a system. Each way of giving up is reported. */
+#include "kernel_harness.h"
+
+/* The kernels may bring their own. */
+#define WEAK __attribute__((weak))
+
+WEAK void abort(void)
+{
+    kh_abort_at(__builtin_return_address(0), "abort() was called");
+}
+
+WEAK void __assert_func(const char *file, int line, const char *function, const char *condition)
+{
+    (void)file, (void)line, (void)function;
+    kh_print("Assertion failed:");
+    kh_abort_at(__builtin_return_address(0), condition);
+}
+
+WEAK void __cxa_pure_virtual(void)
+{
+    kh_abort_at(__builtin_return_address(0), "A pure virtual function was called");
+}
+
+WEAK void *_sbrk(ptrdiff_t bytes)
+{
+    (void)bytes;
+    kh_abort("malloc() was called, and the runner has no heap");
+}
+
+/* The runner never exits, so static objects are never destroyed. */
+WEAK void *__dso_handle;
+
+WEAK int __aeabi_atexit(void *object, void (*destroy)(void *), void *handle)
+{
+    (void)object, (void)destroy, (void)handle;
+    return 0;
+}
