@@ -17,4 +17,7 @@ int kh_uart_get(void);
 /* Waits for room, then sends. */
 void kh_uart_put(uint8_t byte);
 
+/* Only for the doorbell of a memory link. Sleeps until a byte is waiting; may return sooner. */
+void kh_uart_sleep(void);
+
 #endif

@@ -16,13 +16,19 @@ static inline void order_accesses(void)
 
 static void wait_for_host(void)
 {
-#if KH_LINK_SLEEPS
+#if KH_LINK_DOORBELL
+    kh_uart_sleep();
+    kh_uart_get();
+#elif KH_LINK_SLEEPS
     __asm__ volatile("wfi");
 #endif
 }
 
 void link_init(void)
 {
+#if KH_LINK_DOORBELL
+    kh_uart_init();
+#endif
     kh_rings.host_wrote = kh_rings.host_read = kh_rings.we_wrote = kh_rings.we_read = 0;
 }
 
@@ -68,6 +74,10 @@ void link_flush(void)
 {
     order_accesses();
     kh_rings.we_wrote += unflushed;
+#if KH_LINK_DOORBELL
+    if (unflushed)
+        kh_uart_put(1);
+#endif
     unflushed = 0;
 }
 

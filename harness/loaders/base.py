@@ -33,6 +33,10 @@ class Loader(ABC):
         """Writes a word by a path other than the link. False if there is none."""
         return False
 
+    def cost_of(self, count: int) -> int:
+        """From what the runner counted to cycles or, on an emulator, instructions."""
+        return count
+
     @abstractmethod
     def close(self) -> None:
         """Releases everything. Safe at any stage, and more than once."""

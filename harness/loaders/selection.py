@@ -1,6 +1,6 @@
 """From a board file's loader section to its loader. Each is imported only when it is used."""
 
-from harness.boards.model import Board, Pyocd, Unicorn, Unit
+from harness.boards.model import Board, Pyocd, Qemu, Unicorn, Unit
 from harness.loaders.base import Loader
 
 
@@ -14,3 +14,7 @@ def make_loader(board: Board, unit: Unit) -> Loader:
             from harness.loaders.pyocd import PyocdLoader
 
             return PyocdLoader(board, unit)
+        case Qemu():
+            from harness.loaders.qemu import QemuLoader
+
+            return QemuLoader(board, board.loader)

@@ -74,6 +74,13 @@ class Target:
         self.lost = LabError("link", "The device is closed. Use it inside its `with` block.")
         self._close_link()
 
+    def echo(self, data: bytes) -> bytes:
+        """Stores bytes in the target's RAM and reads them back, with no attempt at recovery."""
+        self._finish()
+        self._session.submit(data, 0, Effort())
+        self._session.collect()
+        return self._session.fetch(0, len(data))
+
     def submit(self, job: Job) -> Job:
         """Returns while the target computes."""
         self._finish()
