@@ -1,5 +1,6 @@
 """Reading our TOML files into checked structs."""
 
+import os
 import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
@@ -45,6 +46,8 @@ def read_table(path: Path) -> Table:
 def _with_lower_keys(value: Any, path: Path) -> Any:
     if isinstance(value, list):
         return [_with_lower_keys(item, path) for item in value]
+    if isinstance(value, str) and "\0" in value:
+        raise FileError(f"{path} has a NUL character in {value!r}. Remove it.")
     if not isinstance(value, dict):
         return value
     lowered: Table = {}
@@ -60,7 +63,8 @@ def convert(table: Table, into: type[T], path: Path) -> T:
     def to_path(_: type, text: object) -> Path:
         if not isinstance(text, str):
             raise TypeError("Expected a path in quotes")
-        return path.parent / Path(text).expanduser()
+        # Backslashes, so that a file written on Windows works everywhere.
+        return path.parent / os.path.expanduser(text.replace("\\", "/"))  # noqa: PTH111 (it never raises)
 
     try:
         return msgspec.convert(_spelled(table, inspect.type_info(into), ""), into, dec_hook=to_path)
@@ -70,6 +74,8 @@ def convert(table: Table, into: type[T], path: Path) -> T:
 
 def _spelled(value: Any, expected: inspect.Type, where: str) -> Any:
     """Puts choices in lower case, and suggests the nearest key or choice for a wrong one."""
+    if where == "defines." and isinstance(value, dict):
+        return {key: int(v) if isinstance(v, bool) else v for key, v in value.items()}
     options = expected.types if isinstance(expected, inspect.UnionType) else (expected,)
     structs = {option.tag: option for option in options if isinstance(option, inspect.StructType)}
     if structs and isinstance(value, dict):

@@ -35,3 +35,25 @@ WEAK int __aeabi_atexit(void *object, void (*destroy)(void *), void *handle)
     (void)object, (void)destroy, (void)handle;
     return 0;
 }
+
+/* clang's name for it. */
+WEAK int __cxa_atexit(void (*destroy)(void *), void *object, void *handle)
+{
+    return __aeabi_atexit(object, destroy, handle);
+}
+
+/* Compilers turn a printf() with no conversions into puts(). */
+WEAK int printf(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    kh_vprint(format, arguments);
+    va_end(arguments);
+    return 0;
+}
+
+WEAK int puts(const char *text)
+{
+    kh_print("%s", text);
+    return 0;
+}

@@ -12,7 +12,7 @@ from harness.errors import BuildError
 
 def read_layout(path: Path, code: Region) -> tuple[bytes, dict[str, int]]:
     """The bytes to load at the start of `code`, and the addresses of the runner's symbols."""
-    with ELFFile.load_from_path(path) as elf:
+    with ELFFile.load_from_path(str(path)) as elf:
         symbols = {s.name: s["st_value"] for s in _symbols(elf) if s.name.startswith("kh_")}
         binary = bytearray(symbols["kh_image_end"] - code.start)
         for section in elf.iter_sections():
@@ -32,7 +32,7 @@ def read_layout(path: Path, code: Region) -> tuple[bytes, dict[str, int]]:
 @lru_cache(maxsize=256)
 def describe_address(path: Path, address: int) -> str | None:
     """The function and source line of an instruction: "add_s8 (add.c:12)"."""
-    with ELFFile.load_from_path(path) as elf:
+    with ELFFile.load_from_path(str(path)) as elf:
         for symbol in _symbols(elf):
             offset = address - (symbol["st_value"] & ~1)
             if symbol["st_info"]["type"] == "STT_FUNC" and 0 <= offset < symbol["st_size"]:

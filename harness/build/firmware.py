@@ -10,7 +10,7 @@ from harness.boards.model import Board, SerialLink
 from harness.build import generated
 from harness.build.adapters import find_adapter
 from harness.build.image import Image
-from harness.build.kernel_set import KernelSet
+from harness.build.kernel_set import CXX_SUFFIXES, KernelSet
 from harness.build.objects import Compilation, ObjectCache, digest
 from harness.build.toolchains import Toolchain, find_toolchain, run
 from harness.errors import BuildError
@@ -18,14 +18,14 @@ from harness.paths import FIRMWARE, cache_folder
 
 _COMMON_FLAGS = ("-O2", "-g", "-ffunction-sections", "-fdata-sections", "-ffp-contract=off")
 _OUR_FLAGS = ("-std=gnu11", "-ffreestanding", "-Wall", "-Wextra")
-_CXX_SUFFIXES = (".cc", ".cpp", ".cxx")
+_CXX_FLAGS = ("-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics")
 #: In the small build of these, what would throw an exception calls abort().
 _CXX_LIBRARIES = ("--specs=nano.specs", "-lstdc++")
 _DOORBELL_BAUD = 115200
 
 
 def build_image(board: Board, kernels: KernelSet) -> Image:
-    toolchain = find_toolchain(kernels.toolchain, board)
+    toolchain = find_toolchain(kernels.toolchain, board, kernels.float_abi)
     try:
         compilations = list_compilations(board, kernels, toolchain)
         objects = ObjectCache(cache_folder() / "objects", toolchain)
@@ -56,15 +56,16 @@ def list_compilations(board: Board, kernels: KernelSet, toolchain: Toolchain) ->
         *_define_flags(board.defines),
     ]
     ours = [*shared, *_OUR_FLAGS, *toolchain.no_vectors]
-    theirs = [*(f"-I{folder}" for folder in kernels.include), *_define_flags(kernels.defines)]
-    theirs += kernels.cflags
     runner = [*ours, f"-I{_write_headers(generated.runner_headers(board, kernels))}"]
 
-    compilations = [Compilation(source, shared + theirs) for source in kernels.sources]
+    compilations = [
+        Compilation(source.absolute(), [*shared, *_their_flags(source, kernels)])
+        for source in kernels.sources
+    ]
     adapter = find_adapter(kernels.adapter)
     for source in adapter.sources:
         base = ours if source.suffix == ".c" else [*shared, *adapter.cxx_flags]
-        flags = [*base, *adapter.choosing(kernels.operators), *theirs]
+        flags = [*base, *adapter.choosing(kernels.operators), *_their_flags(source, kernels)]
         compilations.append(Compilation(source, flags))
     compilations += [Compilation(source, ours) for source in _sources_in("arithmetic")]
     unused_link = "link_memory" if isinstance(board.link, SerialLink) else "link_uart"
@@ -73,6 +74,17 @@ def list_compilations(board: Board, kernels: KernelSet, toolchain: Toolchain) ->
         baud = board.link.baud if isinstance(board.link, SerialLink) else _DOORBELL_BAUD
         compilations.append(Compilation(board.link.driver, [*ours, f"-DKH_BAUD={baud}"]))
     return compilations
+
+
+def _their_flags(source: Path, kernels: KernelSet) -> list[str]:
+    """A -std among the cflags goes only to the language that it names."""
+    cxx = source.suffix in CXX_SUFFIXES
+    return [
+        *(_CXX_FLAGS if cxx else ()),
+        *(f"-I{folder.absolute()}" for folder in kernels.include),
+        *_define_flags(kernels.defines),
+        *(flag for flag in kernels.cflags if not flag.startswith("-std=") or ("++" in flag) == cxx),
+    ]
 
 
 def _sources_in(folder: str) -> list[Path]:
@@ -98,7 +110,7 @@ def _write_headers(headers: Mapping[str, str]) -> Path:
 
 def _link_flags(kernels: KernelSet, toolchain: Toolchain) -> list[str]:
     adapter = find_adapter(kernels.adapter)
-    has_cxx = any(path.suffix in _CXX_SUFFIXES for path in (*kernels.sources, *adapter.sources))
+    has_cxx = any(path.suffix in CXX_SUFFIXES for path in (*kernels.sources, *adapter.sources))
     cxx_libraries = _CXX_LIBRARIES if has_cxx and kernels.toolchain == "gcc" else ()
     return [*adapter.link_flags, *cxx_libraries, *toolchain.link_flags]
 
@@ -111,6 +123,9 @@ def _image_folder(
         *_link_flags(kernels, toolchain),
     ]
     parts += [path.stem for path in objects]
+    parts.append(
+        f"{kernels.allow_older_cpu} {kernels.cflags}"
+    )  # so that a cached image skips no check
     parts += [archive.read_bytes() for archive in kernels.archives]
     return cache_folder() / "images" / digest(parts)[:16]
 
@@ -118,25 +133,31 @@ def _image_folder(
 def _cached(folder: Path) -> Image | None:
     try:
         image = msgspec.json.decode((folder / "image.json").read_bytes(), type=Image)
+        whole = len(image.binary) == image.symbols["kh_image_end"] - image.start
     except (FileNotFoundError, msgspec.DecodeError):
         return None
-    return (
-        image if image.folder == str(folder) and image.elf.exists() and image.bin.exists() else None
-    )
+    return image if whole and image.folder == str(folder) and image.elf.exists() else None
 
 
 def _link(
     board: Board, kernels: KernelSet, toolchain: Toolchain, objects: list[Path], folder: Path
 ) -> Image:
+    from harness.build.archives import check_archive
     from harness.build.elf import read_layout
 
+    objects = list(objects)
+    for archive in kernels.archives:
+        for member in check_archive(archive, board, kernels):
+            objects.append(folder / f"member{len(objects)}.o")
+            objects[-1].write_bytes(member)
     script = folder / "runner.ld"
     script.write_text(generated.linker_script(board, folder.name), "utf-8")
     image = Image(str(folder), folder.name, toolchain.version(), board.memory.code.start, {})
     command = [*toolchain.command, "-g", "-O2", "-T", str(script), "-o", str(image.elf)]
     command += ["-Wl,--gc-sections", "-Wl,--entry=reset_entry"]
-    # Twice, so that archives may need one another in any order.
-    command += map(str, [*objects, *kernels.archives, *kernels.archives])
+    command += map(str, objects)
+    # They may need one another in any order.
+    command += ["-Wl,--start-group", *map(str, kernels.archives), "-Wl,--end-group"]
     try:
         run([*command, *_link_flags(kernels, toolchain)])
     except BuildError as error:

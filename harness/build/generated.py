@@ -5,7 +5,7 @@ from string import Template
 
 from harness import attributes
 from harness.arithmetic import profiles
-from harness.boards.model import Board, MemoryLink, Qemu
+from harness.boards.model import Board, Fvp, MemoryLink, Qemu
 from harness.build.kernel_set import KernelSet
 from harness.operators import all_operators
 from harness.paths import FIRMWARE
@@ -41,7 +41,7 @@ def runner_headers(board: Board, kernels: KernelSet) -> dict[str, str]:
     if isinstance(link, MemoryLink):
         macros |= {"KH_RING_BYTES": ring_size(link), "KH_LINK_SLEEPS": int(link.sleeps)}
         macros["KH_LINK_DOORBELL"] = int(link.driver is not None)
-    if isinstance(board.loader, Qemu):  # it has no cycle counter
+    if isinstance(board.loader, Qemu | Fvp):  # they count no cycles
         macros["KH_COUNTS_WITH_SYSTICK"] = 1
     return {
         "kh_board.h": _header(f"#define {name} {value}" for name, value in macros.items()),

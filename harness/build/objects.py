@@ -5,8 +5,9 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,18 +29,21 @@ def digest(parts: Iterable[str | bytes]) -> str:
 
 
 class ObjectCache:
+    """For one build: it takes each file's contents to stay as it first saw them."""
+
     def __init__(self, folder: Path, toolchain: Toolchain) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._folder, self._toolchain = folder, toolchain
         self._fingerprint = toolchain.fingerprint
-        self._seen: dict[str, str] = {}
+        self._state = cache(_state)
 
     def find(self, compilation: Compilation) -> Path | None:
         key = self._key(compilation)
         try:
-            path = self._object(key, (self._folder / f"{key}.read").read_text("utf-8").split("\n"))
-        except OSError:
+            watched = os.fsdecode((self._folder / f"{key}.watched").read_bytes()).split("\0")
+        except FileNotFoundError:
             return None
+        path = self._object(key, watched, self._state)
         return path if path.exists() else None
 
     def compile_all(self, compilations: Sequence[Compilation]) -> list[Path]:
@@ -51,51 +55,54 @@ class ObjectCache:
         key = self._key(compilation)
         with tempfile.TemporaryDirectory(dir=self._folder) as scratch:
             made, rule = Path(scratch, "made.o"), Path(scratch, "made.d")
+            rule.touch()  # an assembler writes none
             started = time.time_ns()
+            command = [*self._command(compilation), "-MD", "-MF", str(rule), "-o", str(made)]
             try:
-                run([*self._command(compilation), "-MD", "-MF", str(rule), "-o", str(made)])
+                run(command, self._folder)
             except BuildError as error:
                 raise BuildError(f"{compilation.source.name} does not compile:\n{error}") from None
-            read = _prerequisites(rule.read_text("utf-8"))
-            if any(started < Path(name).stat().st_mtime_ns <= time.time_ns() for name in read):
-                self._seen.clear()  # edited meanwhile: the object may be of either version
-                return self._compile(compilation)
-            path = made.replace(self._object(key, read))
-            rule.write_text("\n".join(read), "utf-8")
-            rule.replace(self._folder / f"{key}.read")
+            read = [compilation.source, *(self._folder / name for name in _prerequisites(rule))]
+            watched = sorted(map(str, {*read, *_rivals(read, compilation)}))
+            path = self._object(key, watched, _state)
+            if any(started < file.stat().st_mtime_ns <= time.time_ns() for file in read):
+                return self._compile(compilation)  # edited meanwhile: it may be of either version
+            made.replace(path)
+            rule.write_bytes(os.fsencode("\0".join(watched)))
+            rule.replace(self._folder / f"{key}.watched")
         return path
 
     def _command(self, compilation: Compilation) -> list[str]:
         tools = self._toolchain
-        return [
-            *tools.command,
-            *tools.compile_flags,
-            *compilation.flags,
-            "-c",
-            str(compilation.source),
-        ]
+        source, flags = compilation
+        return [*tools.command, *tools.compile_flags, *flags, "-c", str(source)]
 
     def _key(self, compilation: Compilation) -> str:
-        # A new header can hide one that was found further along the search path.
-        searched = [str(compilation.source.parent)]
-        searched += [flag[2:] for flag in compilation.flags if flag.startswith("-I")]
-        return digest([self._fingerprint, *self._command(compilation), *map(self._state, searched)])
+        return digest([self._fingerprint, *self._command(compilation)])
 
-    def _object(self, key: str, read: Iterable[str]) -> Path:
-        return self._folder / f"{digest([key, *map(self._state, read)])}.o"
-
-    def _state(self, name: str) -> str:
-        """A file's contents, or the names of a folder's headers, as a digest."""
-        state = self._seen.get(name)
-        if state is None:
-            path = Path(name)
-            parts = sorted(map(str, path.glob("*.h"))) if path.is_dir() else [path.read_bytes()]
-            state = self._seen[name] = digest(parts)
-        return state
+    def _object(self, key: str, watched: Iterable[str], state: Callable[[str], str]) -> Path:
+        return self._folder / f"{digest([key, *map(state, watched)])}.o"
 
 
-def _prerequisites(rule: str) -> list[str]:
+def _state(name: str) -> str:
+    try:
+        return digest([Path(name).read_bytes()])
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return "absent"
+
+
+def _rivals(read: Sequence[Path], compilation: Compilation) -> Iterable[Path]:
+    """Where a new header would be found instead of one that came from an include folder."""
+    included = [Path(flag[2:]) for flag in compilation.flags if flag[:2] == "-I" and flag[2:]]
+    for place, folder in enumerate(included):
+        for file in read:
+            if file.is_relative_to(folder):
+                earlier = (compilation.source.parent, *included[:place])
+                yield from (other / file.relative_to(folder) for other in earlier)
+
+
+def _prerequisites(rule: Path) -> list[str]:
     """The files after the colon of a make rule."""
-    words = re.split(r"(?<!\\)\s+", rule.replace("\\\n", " ").partition(": ")[2].strip())
-    names = (re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words)
-    return [str(Path(name).absolute()) for name in names]
+    text = re.sub(r"\\\r?\n", " ", os.fsdecode(rule.read_bytes()))
+    words = re.split(r"(?<!\\)\s+", re.split(r":\s", text, maxsplit=1)[-1].strip())
+    return [re.sub(r"\\([ #:])", r"\1", word).replace("$$", "$") for word in words if word]

@@ -43,19 +43,25 @@ class Toolchain(NamedTuple):
         return f"{name} {run([str(program), flag]).strip()}"
 
 
-def find_toolchain(name: str, board: Board) -> Toolchain:
+def find_toolchain(name: str, board: Board, float_abi: str = "hard") -> Toolchain:
     if board.fpu and board.cpu not in _ZIG_FPU:
         raise BuildError(f"A {board.cpu} has no FPU. Set fpu = false in the board file.")
-    return _zig(board) if name == "zig" else _gcc(board)
+    # With softfp the FPU is still switched on, for archives that use it.
+    abi = "soft" if not board.fpu else "hard" if float_abi == "hard" else "softfp"
+    return _zig(board, abi) if name == "zig" else _gcc(board, abi)
 
 
-def _zig(board: Board) -> Toolchain:
+def _zig(board: Board, abi: str) -> Toolchain:
     cpu = board.cpu.replace("-", "_") + (_ZIG_FPU[board.cpu] if board.fpu else "")
-    target = "thumb-freestanding-eabi" + "hf" * board.fpu
+    target = "thumb-freestanding-eabi" + "hf" * (abi == "hard")
     return Toolchain(
-        [_zig_program(), "cc", "-target", target, f"-mcpu={cpu}"],
-        # Arm GCC, which builds most users' archives, packs enums.
-        ["-fshort-enums", "-fno-sanitize=undefined", "-idirafter", str(FIRMWARE / "include/libc")],
+        [_zig_program(), "cc", "-target", target, f"-mcpu={cpu}"]
+        + ["-mfloat-abi=softfp"] * (abi == "softfp"),
+        # As with Arm GCC, which builds most users' archives, enums are packed and assertions on.
+        [
+            *("-fshort-enums", "-UNDEBUG", "-fno-sanitize=undefined"),
+            *("-idirafter", str(FIRMWARE / "include/libc")),
+        ],
         [],
         ["-fno-vectorize", "-fno-slp-vectorize"],
     )
@@ -73,24 +79,29 @@ def _zig_program() -> str:
     raise BuildError("The ziglang package is missing. Reinstall pytest-kernel-harness with pip.")
 
 
-def _gcc(board: Board) -> Toolchain:
+def _gcc(board: Board, abi: str) -> Toolchain:
     program = shutil.which("arm-none-eabi-gcc")
     if not program:
         raise BuildError(
             "arm-none-eabi-gcc is not on PATH. Install the Arm GNU Toolchain (on Debian, "
             'gcc-arm-none-eabi), or set toolchain = "zig" in the kernel set.'
         )
-    command = [program, "-mthumb", f"-mcpu={board.cpu}"]
-    command += ["-mfloat-abi=hard" if board.fpu else "-mfloat-abi=soft"]
+    command = [str(Path(program).absolute()), "-mthumb", f"-mcpu={board.cpu}", f"-mfloat-abi={abi}"]
     if board.fpu and board.cpu in _GCC_FPU:
         command += [f"-mfpu={_GCC_FPU[board.cpu]}"]
     return Toolchain(command, [], ["-nostartfiles", "-lm"], ["-fno-tree-vectorize"])
 
 
-def run(command: list[str]) -> str:
+def run(command: list[str], folder: Path | None = None) -> str:
     """What the compiler printed. If it failed, a BuildError holds all of that."""
     done = subprocess.run(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
+        command,
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
     )
     if done.returncode:
         raise BuildError(done.stdout.strip())
