@@ -60,8 +60,9 @@ def _lost_clamps(evidence: Evidence) -> Iterator[str]:
 def _places(difference: Difference) -> Iterator[str]:
     wrong = difference.wrong
     tail = wrong.size - int(np.argmax(wrong))
-    if tail < min(wrong.size, _WIDEST_VECTOR) and 2 * np.count_nonzero(wrong) > tail:
+    if tail < _WIDEST_VECTOR and tail <= wrong.size // 2 and 2 * np.count_nonzero(wrong) > tail:
         yield f"only the last {tail} of {wrong.size:,} elements"
+        return
     if wrong.ndim < 2 or np.count_nonzero(wrong) < 2:
         return
     for axis, indices in enumerate(np.nonzero(wrong)):
