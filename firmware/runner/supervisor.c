@@ -79,6 +79,8 @@ static uint32_t read_counter(void)
 #else
 static void run_counter(bool on)
 {
+    if (on)
+        SYST_CVR = 0; /* a tick adds to the count and the stack, so leave none to chance */
     DEMCR |= DEMCR_TRACE_ON; /* a debugger clears this when it leaves */
     DWT_CTRL = (DWT_CTRL & ~1u) | on;
 }
