@@ -2,8 +2,6 @@
 
 import pytest
 
-pytest_plugins = ["pytester"]
-
 
 def pytest_configure(config):
     if config.getoption("--board") and config.args_source is not pytest.Config.ArgsSource.ARGS:

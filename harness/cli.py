@@ -28,6 +28,10 @@ def _parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
+    command = commands.add_parser("init", help="write a project with a sample kernel and tests")
+    command.add_argument("folder", type=Path, metavar="DIR")
+    command.set_defaults(run=_init)
+
     command = commands.add_parser("boards", help="list the built-in boards")
     command.set_defaults(run=_boards)
 
@@ -51,6 +55,13 @@ def _add_image_options(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--kernels", default="reference", metavar="NAME_OR_FILE", help="default: reference"
     )
+
+
+def _init(arguments: argparse.Namespace) -> None:
+    from harness.starter import write_project
+
+    print(*write_project(arguments.folder.expanduser()), sep="\n")
+    print("Run `pytest` in that folder, or `pytest --board NAME`.")
 
 
 def _boards(_: argparse.Namespace) -> None:
