@@ -25,6 +25,10 @@ OPTIONS = (
     Option("--model-input", "model_input", "FILE", "a .npy or .npz of inputs for the models"),
     Option("--allow-operator", "allow_operators", "OP", "let such layers go unverified", True),
     Option("--kernel-failures", "kernel_failures", "DIR", "where failing cases are saved"),
+    Option("--kernel-report", "kernel_report", "DIR", "write report.html and report.json there"),
+    Option("--cost-save", "cost_save", "FILE", "add each kernel's cost to this baseline"),
+    Option("--cost-baseline", "cost_baseline", "FILE", "fail kernels that cost more than it says"),
+    Option("--cost-threshold", "cost_threshold", "PERCENT", "by how much (default: 5)"),
     Option(None, "kernel_suite", "BOOL", "whether a bare pytest also runs the built-in suite"),
     Option(None, "kernel_files", "GLOB", "models and saved cases for a bare pytest to run", True),
 )

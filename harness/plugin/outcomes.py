@@ -9,11 +9,14 @@ import pytest
 
 from harness.errors import HarnessError, LabError, Unsupported, printable
 from harness.plugin.settings import Settings
-from harness.report.records import FailureRecord
+from harness.report.records import CostRecord, FailureRecord, KernelRecord, Record
 from harness.verify.faults import Mismatch
 
 if TYPE_CHECKING:
+    from harness.verify.check import Ledger
     from harness.verify.device import Device
+
+COST = pytest.StashKey[CostRecord]()
 
 
 class Explanation:
@@ -51,6 +54,7 @@ def explain_mismatch(
     commands: Commands,
 ) -> list[FailureRecord]:
     from harness.report.failure_files import save_fault
+    from harness.report.failure_records import record_failure
     from harness.report.mismatch import render
 
     records, footnotes = [], []
@@ -69,15 +73,33 @@ def explain_mismatch(
             notes = {"saved": f"{commands.settings.brief(saved)} (also as {also})"}
             notes["replay"] = commands.replay(str(saved))
         footnotes.append(notes)
-        records.append(
-            FailureRecord(failure.title, failure.minimal.summary, notes.get("replay", ""))
-        )
+        replay = notes.get("replay", "")
+        records.append(record_failure(failure, mismatch.reach, replay, commands.rerun()))
     footnotes[-1]["rerun"] = commands.rerun()
     headline = f"{', '.join(failure.title for failure in mismatch.failures)} ({mismatch.reach})"
     report.longrepr = Explanation(  # type: ignore[assignment]
         headline, lambda colour: render(mismatch, footnotes, colour=colour) + place
     )
     return records
+
+
+def kernels_of(ledger: Ledger, named: tuple[str, str] | None) -> list[KernelRecord]:
+    """`named` is the kernel that the test is about, whether or not any case ran."""
+    verified, excused = ledger.verified_by_kernel, ledger.excused_by_kernel
+    kernels = verified.keys() | excused.keys()
+    if named:
+        kernels.add(named)
+    return [KernelRecord(*kernel, verified[kernel], excused[kernel]) for kernel in sorted(kernels)]
+
+
+def add_junit_properties(item: pytest.Item, record: Record, seed: int) -> None:
+    """pytest copies them from the item into the teardown's report, and from there into the XML."""
+    properties: dict[str, object] = {"board": record.board, "unit": record.unit, **record.setup}
+    properties |= {"seed": seed, "cases": record.judged}
+    properties |= {f"recovery: {step}": times for step, times in record.recoveries.items()}
+    if cost := record.cost and record.cost.measured:
+        properties |= {cost.unit: cost.count, "stack_bytes": cost.stack_bytes}
+    item.user_properties += [pair for pair in properties.items() if pair[1] != ""]
 
 
 class Commands:

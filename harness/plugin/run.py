@@ -2,7 +2,7 @@
 
 from collections.abc import Generator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import pytest
@@ -15,6 +15,9 @@ from harness.plugin.settings import Settings, as_usage_error
 from harness.report import summary
 from harness.report.records import LayerRecord, Record
 from harness.verify.faults import Mismatch
+
+if TYPE_CHECKING:
+    from harness.plugin.costs import Costs
 
 SUITE = Path(__file__).resolve().parent.parent / "suite"
 LAYER = pytest.StashKey[LayerRecord]()
@@ -30,8 +33,36 @@ class Run:
             self.devices = Devices(self.settings, self._progress)
         config.add_cleanup(self.devices.close)
         self.records: list[Record] = []
-        self._objections: list[str] = []
+        self.objections: list[str] = []
         self._announced = False
+        self.costs: Costs | None = None
+        with as_usage_error():
+            self._register_extras()
+
+    def _register_extras(self) -> None:
+        settings, plugins = self.settings, self._config.pluginmanager
+        if settings.report or settings.cost_save or settings.cost_baseline:
+            from harness.plugin.costs import Costs
+
+            self.costs = Costs(self)
+            plugins.register(self.costs)
+        if settings.report and self.gives_verdict():
+            from harness.plugin.reports import Reports
+
+            plugins.register(Reports(self._config, self, settings.report))
+
+    def gives_verdict(self) -> bool:
+        """False in an xdist worker, and for a pytest that only lists things."""
+        option = self._config.option
+        lists = option.collectonly or option.showfixtures or option.show_fixtures_per_test
+        sets_up = option.setuponly or option.setupplan
+        return not (hasattr(self._config, "workerinput") or lists or sets_up)
+
+    def object_to(self, session: pytest.Session, objections: list[str]) -> None:
+        """Fails the run for these reasons, even if no test did."""
+        self.objections += [text for text in objections if text not in self.objections]
+        if objections and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def extend_arguments(self) -> None:
         """What the settings add to a pytest that names no tests."""
@@ -49,8 +80,9 @@ class Run:
             return []
         self._announced = True
         settings = self.settings
+        boards, kernels = ", ".join(self.devices.boards), settings.brief(settings.kernels)
         return [
-            f"board: {', '.join(self.devices.boards)}; kernels: {settings.brief(settings.kernels)}; "
+            f"board: {boards}; kernels: {kernels}; "
             f"effort: {settings.effort}; case seed: {settings.seed}"
         ]
 
@@ -80,6 +112,7 @@ class Run:
         board = item.callspec.params.get("kernel_board") if hasattr(item, "callspec") else None
         if board and (call.when == "call" or (call.when == "setup" and not report.passed)):
             record = self._record(item, board, report, error, place)
+            outcomes.add_junit_properties(item, record, self.settings.seed)
             report.kernel = msgspec.to_builtins(record)  # type: ignore[attr-defined]
         return report
 
@@ -106,6 +139,8 @@ class Run:
             message=str(error) if error and not isinstance(error, Mismatch) else "",
             setup=device.describe() | {"seed": str(self.settings.seed)} if device else {},
             layer=item.stash.get(LAYER, None),
+            kernels=outcomes.kernels_of(ledger, _kernel_named_by(item)),
+            cost=item.stash.get(outcomes.COST, None),
             judged=ledger.verified + ledger.failed + ledger.fetched + ledger.excused.total(),
             verified=ledger.verified,
             elements=ledger.elements,
@@ -128,18 +163,13 @@ class Run:
             self.records.append(msgspec.convert(report.kernel, Record))
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        option = self._config.option
-        if hasattr(self._config, "workerinput") or option.collectonly or option.setuponly:
-            return
         words = self._config.invocation_params.args
         asked = self.records or any(str(word).partition("=")[0] == "--board" for word in words)
-        if asked and not option.showfixtures and session.exitstatus == pytest.ExitCode.OK:
-            self._objections = summary.objections(self.records)
-            if self._objections:
-                session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        if asked and self.gives_verdict() and session.exitstatus == pytest.ExitCode.OK:
+            self.object_to(session, summary.objections(self.records))
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        if not (self.records or self._objections):
+        if not (self.records or self.objections):
             return
         terminalreporter.section("kernel verification")
         for title, rows in summary.model_tables(self.records):
@@ -147,7 +177,13 @@ class Run:
 
             terminalreporter.line(printable(title), bold=True)
             terminalreporter.line(to_text([table_of(rows, "left")], colour=False) + "\n")
-        for objection in self._objections:
+        for objection in self.objections:
             terminalreporter.line(printable(objection), red=True, bold=True)
         for line in summary.totals(self.records):
             terminalreporter.line(printable(line))
+
+
+def _kernel_named_by(item: pytest.Item) -> tuple[str, str] | None:
+    if isinstance(item, pytest.Function) and item.path.resolve().parent == SUITE:
+        return str(item.callspec.params["op"]), str(item.callspec.params["dtype"])
+    return None

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import secrets
 import shlex
 from collections.abc import Iterator, Mapping
@@ -35,7 +36,12 @@ class Settings:
         self.kernels = (self._names_or_files("kernels") or [DEFAULT_KERNELS])[-1]
         self.probe, self.port = self._text("board_probe"), self._text("board_port")
         self.model_input = self._path("model_input")
-        self.failures = self._path("kernel_failures") or self._here / "kernel-failures"
+        self.report = self._path("kernel_report")
+        self.failures = self._path("kernel_failures") or (
+            self.report / "failures" if self.report else self._here / "kernel-failures"
+        )
+        self.cost_save, self.cost_baseline = self._path("cost_save"), self._path("cost_baseline")
+        self.cost_threshold = self._cost_threshold()
         self.allowed = {op.lower() for op in self._find("allow_operators").values}
         self.runs_suite = self._choice("kernel_suite", ("false", "true")) == "true"
         self.effort = self._choice("effort", EFFORTS) or "default"
@@ -61,7 +67,7 @@ class Settings:
         if seeded:
             options["--effort"] = None if self.effort == "default" else self.effort
             options["--case-seed"] = str(self.seed)
-            options["--model-input"] = self.model_input and str(self.model_input)
+            options["--model-input"] = str(self.model_input or "")
         words = [
             word for flag, value in options.items() if value for word in (flag, self.brief(value))
         ]
@@ -97,6 +103,12 @@ class Settings:
         if text and text.lower() not in choices:
             raise HarnessError(unknown(name, text, choices))
         return text and text.lower()
+
+    def _cost_threshold(self) -> float:
+        text = self._text("cost_threshold") or "5"
+        if not re.fullmatch(r"([0-9]+\.?[0-9]*|\.[0-9]+) *%?", text):
+            raise HarnessError(f"The cost threshold is a percentage, such as 2.5, not {text!r}.")
+        return float(text.rstrip("%"))
 
     def _seed(self, from_controller: Mapping[str, Any]) -> int:
         text = self._text("case_seed")

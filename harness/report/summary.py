@@ -41,11 +41,11 @@ def model_tables(records: Sequence[Record]) -> Iterator[tuple[str, list[list[str
         for layer, record in layers:
             mark = "  <- first wrong layer" if layer is first_wrong else ""
             name = layer.name if len(layer.name) <= 48 else f"...{layer.name[-45:]}"
-            rows.append([str(layer.index), layer.op, name, _layer_result(record) + mark])
+            rows.append([str(layer.index), layer.op, name, layer_result(record) + mark])
         yield title, rows
 
 
-def _layer_result(record: Record) -> str:
+def layer_result(record: Record) -> str:
     if record.failures:
         return record.failures[0].title.partition(": ")[2].upper()
     results = {"passed": "ok", "xfailed": "known fault", "skipped": "not verified (allowed)"}

@@ -56,6 +56,8 @@ def test_planned(
     planned = len(plan_of(find_operator(op), dtype))
     request.node.stash[THOROUGH] = effort.cases(planned) >= planned
     device.check_all(generate(op, dtype, effort.cases(planned), case_seed, room=device.room))
+    if costs := activate(request.config).costs:
+        costs.measure(request.node, device, op, dtype)
 
 
 def test_exhaustive(device: Device, op: str, dtype: str, effort: Effort, case_seed: int) -> None:

@@ -41,6 +41,9 @@ class Ledger:
     #: By the index of a known fault: the cases that met its condition, and those that showed it.
     exposed: Counter[int] = field(default_factory=Counter)
     excused: Counter[int] = field(default_factory=Counter)
+    #: By operator and type: the cases that were right, and those that a known fault excused.
+    verified_by_kernel: Counter[tuple[str, str]] = field(default_factory=Counter)
+    excused_by_kernel: Counter[tuple[str, str]] = field(default_factory=Counter)
 
 
 class _Entry(NamedTuple):
@@ -187,11 +190,14 @@ class Check:
         known = kernels.known_faults_of(expectation.case) if kernels.known_faults else ()
         if known:
             ledger.exposed.update(known)
+        kernel = expectation.case.op, expectation.case.dtype
         if fault is None:
             ledger.verified += 1
+            ledger.verified_by_kernel[kernel] += 1
             ledger.elements += expectation.output.size
         elif excuses := [n for n in known if fault.kind in kernels.known_faults[n].kinds]:
             ledger.excused.update(excuses)
+            ledger.excused_by_kernel[kernel] += 1
         else:
             ledger.failed += 1
             self._faults.append(fault)
