@@ -14,10 +14,15 @@ from pyocd.probe.debug_probe import DebugProbe
 from harness.boards.model import Board, Pyocd, SerialLink, Unit
 from harness.build.image import Image
 from harness.errors import FileError, LabError
-from harness.loaders import pyocd_session
 from harness.loaders.base import Loader
 from harness.loaders.pyocd_cores import check_core
-from harness.loaders.pyocd_session import close_session, failing_as, find_probe, new_session
+from harness.loaders.pyocd_session import (
+    close_session,
+    failing_as,
+    find_probe,
+    is_emulated,
+    new_session,
+)
 from harness.virtual.probe import VirtualProbe
 from harness.virtual.twins import DEFAULT_BAUD, make_twin
 from harness.wire.link import Link
@@ -46,7 +51,7 @@ class PyocdLoader(Loader):
         self._probe_id = probe.unique_id
         self._unit = Unit(probe=probe.unique_id, port=unit.port)
         self._check_memory(new_session(probe, settings.target).target.memory_map)
-        self.emulated = pyocd_session.is_emulated(probe)
+        self.emulated = is_emulated(probe)
         #: The probe of a twin in this process, which belongs to this loader.
         self.virtual_probe = probe if isinstance(probe, VirtualProbe) else None
         if self.virtual_probe:
@@ -88,7 +93,7 @@ class PyocdLoader(Loader):
     def close(self) -> None:
         if self._session and self._borrowed_ram:
             # The program in flash gets its board back.
-            with contextlib.suppress(*pyocd_session.PROBE_ERRORS):
+            with contextlib.suppress(Exception):
                 self._core().reset()
         self._disconnect()
         if self.virtual_probe:

@@ -16,7 +16,7 @@ from pyocd.probe.tcp_client_probe import TCPClientProbe
 from pyocd.target import TARGET
 from pyocd.utility.sockets import ClientSocket
 
-from harness.errors import FileError, LabError, unknown
+from harness.errors import FileError, HarnessError, LabError, unknown
 from harness.loaders import pyocd_imx8mq
 from harness.paths import cache_folder
 from harness.virtual.probe import VENDOR
@@ -26,8 +26,6 @@ TARGET[pyocd_imx8mq.NAME] = pyocd_imx8mq.Imx8mqM4
 # Whatever matters is raised as well, and pyOCD's log would repeat it with tracebacks.
 logging.getLogger("pyocd").addHandler(logging.NullHandler())
 
-#: USB and socket errors are OSErrors, and pyOCD lets them through.
-PROBE_ERRORS = (exceptions.Error, OSError)
 _OPTIONS = {
     "auto_unlock": False,  # It would erase a locked chip.
     "no_config": True,
@@ -64,9 +62,12 @@ class _ImpatientSocket(ClientSocket):  # type: ignore[misc]
 
 @contextlib.contextmanager
 def failing_as(stage: str, advice: str) -> Iterator[None]:
+    """pyOCD raises more than its own errors: KeyError for a locked chip, USB's and sockets'."""
     try:
         yield
-    except PROBE_ERRORS as error:
+    except HarnessError:
+        raise
+    except Exception as error:
         cause = str(error).rstrip(".") or type(error).__name__
         raise LabError(stage, f"pyOCD reports: {cause}. {advice}") from error
 
@@ -86,17 +87,19 @@ def new_session(probe: DebugProbe | None, target: str = "cortex_m", **options: o
 
 
 def close_session(session: Any) -> None:
-    with contextlib.suppress(*PROBE_ERRORS):
+    with contextlib.suppress(Exception):
         session.close()
+    # If the target has gone, that stops short of releasing the probe.
+    with contextlib.suppress(Exception):
+        if session.probe.is_open:
+            session.probe.close()
 
 
 def find_probe(wanted: str | None, target: str) -> DebugProbe:
     """The probe with that id or part of one, or else the only one that is attached."""
-    try:
-        with failing_as("probe", "Check the probe's id."), _discovery_lock(wanted):
-            probes = DebugProbeAggregator.get_all_connected_probes(wanted)
-    except ValueError:
-        raise LabError("probe", f"{wanted!r} is not like remote:HOST:PORT.") from None
+    advice = "An id is like 0123ABCD, cmsisdap:0123ABCD or remote:HOST:PORT."
+    with failing_as("probe", advice), _discovery_lock(wanted):
+        probes = DebugProbeAggregator.get_all_connected_probes(wanted)
     if len(probes) > 1:
         listing = ", ".join(f"{probe.unique_id} ({probe.description})" for probe in probes)
         raise LabError("probe", f"Several probes match: {listing}. Choose with --board-probe ID.")

@@ -69,6 +69,8 @@ class Line:
 
     def send(self, byte: int) -> None:
         self._peeked = False
+        if not self._outgoing:
+            self._overrun()
         self._outgoing.append(byte)
         if len(self._outgoing) >= self._burst:
             self._flush()
