@@ -53,6 +53,10 @@ def _inherited(path: Path, descendants: tuple[Path, ...]) -> Table:
     if isinstance(link, dict) and isinstance(driver := link.get("driver"), str):
         places = [folder / driver for folder in (path.parent, FIRMWARE / "drivers")]
         link["driver"] = str(next((place for place in places if place.is_file()), places[0]))
+    match table.get("loader"):
+        # A program that is given by its path lies beside this file, not in the working directory.
+        case {"command": [str(program), *_] as command} if Path(program).name != program:
+            command[0] = str(path.parent / Path(program).expanduser())
     if "extends" not in table:
         return table
     parent = _find(str(table.pop("extends")), path.parent)

@@ -11,6 +11,7 @@ Address = Annotated[int, msgspec.Meta(ge=0, lt=1 << 32)]
 Size = Annotated[int, msgspec.Meta(gt=0, le=1 << 32)]
 FrameSize = Annotated[int, msgspec.Meta(ge=512, le=32768)]
 Command = Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+Seconds = Annotated[float, msgspec.Meta(gt=0, le=3600)]
 Cpu = Literal[
     "cortex-m0",
     "cortex-m0plus",
@@ -99,6 +100,49 @@ class Qemu(LoaderSection, frozen=True, kw_only=True, tag="qemu"):
     command: Command = ("qemu-system-arm",)
 
 
+class Fvp(LoaderSection, frozen=True, kw_only=True, tag="fvp"):
+    #: The names to look for on PATH.
+    programs: Command = ("FVP_Corstone_SSE-300",)
+    #: What to run instead: the program's path, or a wrapper and its arguments.
+    command: Command | None = None
+    #: The model's component that holds the UARTs and terminals.
+    prefix: str = "mps3_board"
+    #: More -C parameters, by their full names. They replace ours.
+    parameters: dict[str, bool | int | str] = {}
+    #: How long it may take to announce its ports.
+    timeout: Seconds = 60
+
+
+class Running(LoaderSection, frozen=True, kw_only=True, tag="running"):
+    #: Whether the port leads to an emulator, which cannot be told from here.
+    emulated: bool = False
+
+
+class Uboot(Running, frozen=True, kw_only=True, tag="uboot"):
+    #: The serial port on which U-Boot has its prompt.
+    console: str
+    baud: Size = 115200
+    prompt: Annotated[str, msgspec.Meta(min_length=1)] = "=> "
+    #: How long to wait for that prompt.
+    timeout: Seconds = 15
+    #: As the A53 cores see them: the start of memory.code, free DDR, and SRC_M4RCR.
+    address: Address = 0x007E_0000
+    staging: Address = 0x4800_0000
+    control: Address = 0x3039_000C
+
+
+class Remoteproc(Running, frozen=True, kw_only=True, tag="remoteproc"):
+    #: What to give ssh.
+    host: str
+    command: Command = ("ssh",)
+    sudo: bool = False
+    #: Such as "remoteproc0". Needed only if there are several.
+    device: str = ""
+    #: Folders on the board.
+    devices: str = "/sys/class/remoteproc"
+    firmware: str = "/lib/firmware"
+
+
 class Board(Section, frozen=True, kw_only=True):
     format: Literal[1] = 1
     name: str
@@ -111,7 +155,7 @@ class Board(Section, frozen=True, kw_only=True):
     defines: dict[str, int | str] = {}
     memory: Memory
     link: SerialLink | MemoryLink
-    loader: Unicorn | Pyocd | Qemu
+    loader: Unicorn | Pyocd | Qemu | Fvp | Running | Uboot | Remoteproc
 
 
 class Unit(Section, frozen=True, kw_only=True):

@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 
+from harness.boards.model import Board, SerialLink
 from harness.build.image import Image
+from harness.errors import FileError
 from harness.wire.link import Link
 
 
@@ -40,3 +42,10 @@ class Loader(ABC):
     @abstractmethod
     def close(self) -> None:
         """Releases everything. Safe at any stage, and more than once."""
+
+
+def serial_settings(board: Board) -> SerialLink:
+    """For a loader that has no way into the target's memory."""
+    if not isinstance(board.link, SerialLink):
+        raise FileError(f'{board.name}: this loader needs link.kind = "serial".')
+    return board.link

@@ -56,7 +56,8 @@ class QemuLoader(Loader):
         counters = slice(self._rings - shared.start, self._rings - shared.start + _COUNTER_BYTES)
         memory[counters] = b"\xff" * _COUNTER_BYTES
         backend = f"id=shared,size={shared.size},mem-path=/dev/fd/{file.fileno()},share=on"
-        options = ["-machine", "memory-backend=shared", "-object", f"memory-backend-file,{backend}"]
+        options = ["-machine", "memory-backend=shared,dump-guest-core=off"]
+        options += ["-object", f"memory-backend-file,{backend}"]
         self._start(image, options, file.fileno())
         self._memory = _SharedMemory(memory, shared, self._connect(), self._qemu, self._board.link)
         # Booting empties the rings, so nothing may be put there before it is over.

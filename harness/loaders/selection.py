@@ -1,6 +1,6 @@
 """From a board file's loader section to its loader. Each is imported only when it is used."""
 
-from harness.boards.model import Board, Pyocd, Qemu, Unicorn, Unit
+from harness.boards.model import Board, Fvp, Pyocd, Qemu, Remoteproc, Running, Uboot, Unicorn, Unit
 from harness.loaders.base import Loader
 
 
@@ -18,3 +18,19 @@ def make_loader(board: Board, unit: Unit) -> Loader:
             from harness.loaders.qemu import QemuLoader
 
             return QemuLoader(board, board.loader)
+        case Fvp():
+            from harness.loaders.fvp import FvpLoader
+
+            return FvpLoader(board, board.loader)
+        case Uboot():
+            from harness.loaders.uboot import UbootLoader
+
+            return UbootLoader(board, board.loader, unit)
+        case Remoteproc():
+            from harness.loaders.remoteproc import RemoteprocLoader
+
+            return RemoteprocLoader(board, board.loader, unit)
+        case Running():
+            from harness.loaders.running import RunningLoader
+
+            return RunningLoader(board, board.loader, unit)
