@@ -4,6 +4,11 @@ from pathlib import Path
 import pytest
 
 import harness
+from harness.paths import cache_folder
+
+# pytester gives each test an empty home folder, which would mean a first build every time.
+os.environ["KERNEL_HARNESS_CACHE"] = str(cache_folder())
+os.environ.setdefault("ZIG_GLOBAL_CACHE_DIR", str(Path.home() / ".cache" / "zig"))
 
 
 @pytest.fixture(scope="session")

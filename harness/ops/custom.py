@@ -41,7 +41,9 @@ def define_operator(
     fields(attributes)  # refuses a type that cannot reach C
 
     def define(golden: Golden) -> Golden:
-        operator = _Custom(golden, output_type and type_name(output_type), cases, tolerance)
+        operator = _Custom(
+            golden, None if output_type is None else type_name(output_type), cases, tolerance
+        )
         operator.name, operator.attributes, operator.pointwise = name, attributes, pointwise
         operator.types = tuple(map(type_name, [types] if isinstance(types, str) else types))
         operator.inputs, operator.required = tuple(inputs), len(inputs)
@@ -89,7 +91,7 @@ class _Custom(Operator):
     def plan(self, dtype: str) -> Sequence[Sketch]:
         if draw_case := self.draw_case:
             return [lambda draw: draw_case(draw, dtype)] * 200
-        shapes = [(length,) for length in (*TAIL_LENGTHS, 64, 127, 256)]
+        shapes: list[Shape] = [(length,) for length in (*TAIL_LENGTHS, 64, 127, 256)]
         shapes += [(3, 5, 2, 4)[:rank] for rank in range(5)]
         return [partial(self._same_shapes, dtype, shape) for shape in shapes] * 4
 

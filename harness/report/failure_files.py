@@ -30,7 +30,7 @@ def save_fault(
     with suppress(Unsupported):
         exports[".tflite"] = to_tflite(case)
         inputs = io.BytesIO()
-        arrays: dict[str, Any] = {f"input_{n}": fed for n, fed in enumerate(fed_inputs(case))}
+        arrays: dict[str, Any] = {f"input_{n}": fed.data for n, fed in enumerate(fed_inputs(case))}
         np.savez(inputs, **arrays)
         exports[".npz"] = inputs.getvalue()
     paths = [folder / (stem + suffix) for suffix in (SUFFIX, *exports)]

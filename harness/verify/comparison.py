@@ -17,7 +17,7 @@ class Expectation:
     def __init__(self, case: Case, profile: Profile, flushes_subnormals: bool = False) -> None:
         self.case, self.profile = case, profile
         self.output = golden(case, profile)
-        self.digest = zlib.crc32(np.ascontiguousarray(self.output))
+        self.digest = zlib.crc32(np.ascontiguousarray(self.output).data)
         self._tolerance = case.operator.tolerance(case, self.output)
         self._flushes = flushes_subnormals and "float32" in (case.dtype, case.output_type)
 

@@ -16,8 +16,8 @@ class Difference(NamedTuple):
     wrong: Array
 
     def __str__(self) -> str:
-        count, size = np.count_nonzero(self.wrong), self.wrong.size
-        text = f"{count:,} of {size:,} {'element differs' if count == 1 else 'elements differ'}"
+        count, size = int(np.count_nonzero(self.wrong)), self.wrong.size
+        text = f"{count:,} of {size:,} element{'s' * (size != 1)} differ{'s' * (count == 1)}"
         if self.expected.dtype == bool:
             return text
         wide = np.float64 if self.expected.dtype.kind == "f" else object

@@ -56,7 +56,8 @@ def shrink(fault: Fault, examine: Callable[[Case], Fault | None], seconds: float
 def _complexity(case: Case) -> tuple[float, ...]:
     quants = [tensor.quant for tensor in case.inputs] + [case.output]
     return (
-        math.prod(case.output_shape) + sum(tensor.data.size for tensor in case.inputs),
+        math.prod(case.output_shape),
+        sum(tensor.data.size for tensor in case.inputs),
         sum(tensor.data.ndim for tensor in case.inputs),
         len(case.attributes.changed()),
         sum(np.abs(v).sum() for v in case.attributes.as_dict().values() if not isinstance(v, str)),
