@@ -11,9 +11,9 @@ WEAK void abort(void)
 
 WEAK void __assert_func(const char *file, int line, const char *function, const char *condition)
 {
-    (void)file, (void)line, (void)function;
-    kh_print("Assertion failed:");
-    kh_abort_at(__builtin_return_address(0), condition);
+    (void)file, (void)line, (void)function; /* the report has the place */
+    kh_print("assert(%s)", condition);
+    kh_abort_at(__builtin_return_address(0), "That assertion failed");
 }
 
 WEAK void __cxa_pure_virtual(void)

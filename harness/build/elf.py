@@ -1,5 +1,7 @@
 """What we read from a linked image."""
 
+import re
+import shutil
 from functools import lru_cache
 from pathlib import Path, PurePath
 
@@ -7,6 +9,7 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import Symbol, SymbolTableSection
 
 from harness.boards.model import Region
+from harness.build.toolchains import run
 from harness.errors import BuildError
 
 
@@ -37,8 +40,16 @@ def describe_address(path: Path, address: int) -> str | None:
             offset = address - (symbol["st_value"] & ~1)
             if symbol["st_info"]["type"] == "STT_FUNC" and 0 <= offset < symbol["st_size"]:
                 line = _source_line(elf, address, symbol["st_value"] & ~1)
-                return f"{symbol.name} ({line})" if line else str(symbol.name)
+                name = _demangled(symbol.name)
+                return f"{name} ({line})" if line else name
     return None
+
+
+def _demangled(name: str) -> str:
+    """A C++ function's name without its parameters, if Arm's binutils are there to tell it."""
+    if name.startswith("_Z") and (program := shutil.which("arm-none-eabi-c++filt")):
+        return re.sub("<.*>", "<...>", run([program, "--no-params", name]).strip())
+    return name
 
 
 def _symbols(elf: ELFFile) -> list[Symbol]:
