@@ -31,12 +31,10 @@ kh_float_range kh_float_activation_range(int32_t activation)
     }
 }
 
-/* The division is in float32, and ties go away from zero. */
+/* The division is in float32. */
 static int32_t code_of(float real, const kh_tensor *output)
 {
-    float steps = output->scale_count ? real / output->scale : real;
-    int32_t whole = (int32_t)steps;
-    return output->zero_point + whole + (int32_t)((steps - (float)whole) * 2);
+    return output->zero_point + kh_round(output->scale_count ? real / output->scale : real);
 }
 
 kh_range kh_activation_range(int32_t activation, const kh_tensor *output)

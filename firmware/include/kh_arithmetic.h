@@ -70,6 +70,13 @@ static inline int32_t kh_requantize(int32_t value, kh_multiplier by)
 #endif
 }
 
+/* The nearest integer, with ties away from zero. */
+static inline int32_t kh_round(float value)
+{
+    int32_t whole = (int32_t)value;
+    return whole + (int32_t)((value - (float)whole) * 2);
+}
+
 static inline int32_t kh_clamp(int32_t value, kh_range range)
 {
     value = value < range.min ? range.min : value;

@@ -64,13 +64,6 @@ static inline int32_t kh_interpolate(const uint16_t *table, int32_t position, in
     return (entry[0] << bits) + (position & ((1 << bits) - 1)) * (entry[1] - entry[0]);
 }
 
-/* The nearest integer, with ties away from zero. */
-static inline int32_t kh_round(float value)
-{
-    int32_t whole = (int32_t)value;
-    return whole + (int32_t)((value - (float)whole) * 2);
-}
-
 #ifdef __cplusplus
 }
 #endif

@@ -13,15 +13,6 @@ typedef struct {
         for (int32_t j = 0, index = (patch)->start + i * (patch)->row_step; j < (patch)->columns; \
              j++, index += (patch)->column_step)
 
-static int32_t code_at(const kh_tensor *tensor, int32_t index)
-{
-    if (tensor->type == KH_INT8)
-        return ((const int8_t *)tensor->data)[index];
-    if (tensor->type == KH_UINT8)
-        return ((const uint8_t *)tensor->data)[index];
-    return ((const int16_t *)tensor->data)[index];
-}
-
 /* Ties go away from zero. */
 static int32_t average_code(const kh_tensor *input, const patch *cells)
 {

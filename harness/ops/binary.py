@@ -11,7 +11,7 @@ import numpy as np
 from harness.case import Case
 from harness.errors import InvalidCase
 from harness.operators import Operator, Sketch
-from harness.ops.draw import TAIL_LENGTHS, Draw
+from harness.ops.draw import FLOAT_CORNERS, TAIL_LENGTHS, Draw
 from harness.tensor import LIMITS, TYPE_BITS, Array, Shape
 
 NUMBERS = ("int8", "uint8", "int16", "int32", "int64", "float32")
@@ -34,11 +34,6 @@ _ALL_FLAVOURS: tuple[Flavour, ...] = (
 # A wrong broadcast shows only if both operands matter to most of the results.
 _REVEALING_FLAVOURS: tuple[Flavour, ...] = ("plain", "plain", "ties")
 _ACTIVATIONS = ("none", "relu", "none", "relu6", "none", "relu_n1_to_1", "none", "none")
-_TINY, _HUGE = np.finfo(np.float32).smallest_normal, np.finfo(np.float32).max
-_FLOAT_CORNERS = np.array(
-    [np.nan, *(s * v for s in (1, -1) for v in (0.0, _TINY / 4, _TINY, 1, 6, _HUGE, np.inf))],
-    np.float32,
-)
 
 
 class Focus(NamedTuple):
@@ -47,15 +42,11 @@ class Focus(NamedTuple):
     dtype: str
     flavour: Flavour
     activation: str
-    #: For each input, 0 to 4: the lowest zero point, a low one, the middle, a high one, the highest.
+    #: For each input, as Draw.ranked_zero_point takes it.
     zero_ranks: tuple[int, int]
 
     def zero_points(self, draw: Draw) -> list[int]:
-        if self.dtype == "int16":
-            return [0, 0]
-        middle = LIMITS[self.dtype][0] + 128
-        offsets = [(-128, -(n := draw.between(1, 126)), 0, n, 127)[r] for r in self.zero_ranks]
-        return [middle + offset for offset in offsets]
+        return [draw.ranked_zero_point(self.dtype, rank) for rank in self.zero_ranks]
 
 
 class Binary(Operator):
@@ -104,7 +95,7 @@ class Binary(Operator):
 
 def corner_values(draw: Draw, shape: Shape, dtype: str) -> Array:
     if dtype == "float32":
-        return draw.among(shape, _FLOAT_CORNERS)
+        return draw.among(shape, FLOAT_CORNERS)
     low, high = LIMITS[dtype]
     middle = (low + high + 1) // 2
     return draw.among(shape, np.array([low, low + 1, middle - 1, middle, high - 1, high], dtype))

@@ -14,6 +14,11 @@ TAIL_LENGTHS = range(1, 34)
 ACTIVATIONS = tuple(BOUNDS)
 DEFAULT_ROOM = 48 * 1024
 
+_TINY, _HUGE = np.finfo(np.float32).tiny, np.finfo(np.float32).max
+_EDGES = np.array([0, 1e-45, _TINY / 2, _TINY, 1, 6, _HUGE, np.inf, np.nan])
+#: Zeros, subnormals, the limits of the type and of the activations, infinities and NaN.
+FLOAT_CORNERS = np.array([*_EDGES, *-_EDGES, 5.9999995, 6.0000005], np.float32)
+
 
 class Draw(random.Random):
     """A seeded source of choices. `room` is how many bytes a case's tensors may take together.
@@ -40,6 +45,13 @@ class Draw(random.Random):
         low, high = LIMITS[dtype]
         anywhere = self.between(low, high)
         return (low, high, low + 128, anywhere, anywhere, anywhere)[self.between(0, 5)]
+
+    def ranked_zero_point(self, dtype: str, rank: int) -> int:
+        """Ranks 0 to 4, and round again: the lowest code, low, the middle, high, the highest."""
+        if dtype not in ("int8", "uint8"):
+            return 0
+        offset = self.between(1, 126)
+        return LIMITS[dtype][0] + 128 + (-128, -offset, 0, offset, 127)[rank % 5]
 
     def quant(self, dtype: str, scale: float | None = None) -> Quant | None:
         """None for a type that is not quantized."""

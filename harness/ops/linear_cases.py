@@ -153,13 +153,6 @@ def _float_operands(draw: Draw, layout: Layout, focus: Focus, depth: int) -> lis
     return [Tensor(data) for data in (input, weights, *bias)]
 
 
-def zero_point_of(draw: Draw, dtype: str, rank: int) -> int:
-    if dtype == "int16":
-        return 0
-    offset = draw.between(1, 126)
-    return LIMITS[dtype][0] + 128 + (-128, -offset, 0, offset, 127)[rank]
-
-
 def activation_scale(draw: Draw, dtype: str, activation: str | None) -> float:
     """A scale at which the activation's limits lie well inside the type."""
     real_range = {"relu6": 6.0, "relu_n1_to_1": 2.0}.get(activation or "none")
@@ -174,7 +167,7 @@ def _output_quant(draw: Draw, focus: Focus) -> Quant:
     scale = activation_scale(draw, focus.dtype, focus.activation)
     if focus.flavour in ("nearly", "carry"):
         scale = 2.0 ** round(math.log2(scale))
-    return Quant(scale, zero_point_of(draw, focus.dtype, 2 if focus.flavour == "ties" else rank))
+    return Quant(scale, draw.ranked_zero_point(focus.dtype, 2 if focus.flavour == "ties" else rank))
 
 
 def _excess(focus: Focus) -> float:
@@ -210,8 +203,10 @@ def _codes(
     draw: Draw, layout: Layout, focus: Focus, depth: int, largest_product: float
 ) -> tuple[Tensor, Tensor]:
     """The input and the weights, with zero points but no scales as yet."""
-    input_zero = zero_point_of(draw, focus.dtype, focus.zero_ranks[0])
-    weight_zero = 0 if focus.symmetric else zero_point_of(draw, focus.weights, focus.zero_ranks[1])
+    input_zero = draw.ranked_zero_point(focus.dtype, focus.zero_ranks[0])
+    weight_zero = (
+        0 if focus.symmetric else draw.ranked_zero_point(focus.weights, focus.zero_ranks[1])
+    )
     weight_reach = 127 if focus.symmetric else 1 << 15
     if (focus.dtype, focus.bias) == ("int16", "int32"):
         weight_reach = min(weight_reach, (2**31 - 1) // (depth << 15))

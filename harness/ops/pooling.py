@@ -18,7 +18,7 @@ from harness.case import Case
 from harness.errors import InvalidCase
 from harness.operators import USUAL_VERSIONS, Operator, Sketch, TfliteForm, register
 from harness.ops.draw import TAIL_LENGTHS, Draw
-from harness.ops.linear_cases import LEAST_ROOM, activation_scale, zero_point_of
+from harness.ops.linear_cases import LEAST_ROOM, activation_scale
 from harness.ops.window_cases import WIDE_FILTERS, draw_sweep, large_shape, row_shape, window_shapes
 from harness.tensor import LIMITS, TYPE_BITS, Array, Quant, Shape, Tensor
 
@@ -167,7 +167,7 @@ def _draw_codes(
     draw: Draw, shape: Shape, dtype: str, flavour: str, activation: str, zero_rank: int
 ) -> Tensor:
     lowest, highest = LIMITS[dtype]
-    zero_point = zero_point_of(draw, dtype, zero_rank % 3 if "relu" in activation else zero_rank)
+    zero_point = draw.ranked_zero_point(dtype, zero_rank % 3 if "relu" in activation else zero_rank)
     quant = Quant(activation_scale(draw, dtype, activation), zero_point)
     low, high = activation_range(activation, dtype, quant)
     if activation != "none":  # a little beyond its limits

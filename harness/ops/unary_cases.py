@@ -4,7 +4,7 @@ from math import ceil, floor, prod
 
 import numpy as np
 
-from harness.ops.draw import Draw
+from harness.ops.draw import FLOAT_CORNERS, Draw
 from harness.ops.recipes import ramp
 from harness.tensor import LIMITS, Array, Quant, Shape, Tensor
 
@@ -13,23 +13,11 @@ SWEEP = (256,)
 #: Factors from input to output scale. The halves and quarters put many results on a tie.
 RATIOS = ("below", "one", "above", "tie", "near tie", "far below")
 
-_TINY, _HUGE = np.finfo(np.float32).tiny, np.finfo(np.float32).max
-_EDGES = np.array([0, 1e-45, _TINY / 2, _TINY, 1, 6, _HUGE, np.inf, np.nan])
-_CORNERS = np.array([*_EDGES, *-_EDGES, 5.9999995, 6.0000005], np.float32)
-
-
-def zero_point_in_turn(draw: Draw, dtype: str, turn: int) -> int:
-    """Five turns give the lowest code, a low one, the middle, a high one and the highest."""
-    if dtype not in ("int8", "uint8"):
-        return 0
-    step = (0, draw.between(1, 127), 128, draw.between(129, 254), 255)[turn % 5]
-    return LIMITS[dtype][0] + step
-
 
 def quant_in_turn(draw: Draw, dtype: str, turn: int, scale: float | None = None) -> Quant:
     if scale is None:
         scale = draw.log_uniform(0.01, 0.2) / (256 if dtype == "int16" else 1)
-    return Quant(scale, zero_point_in_turn(draw, dtype, turn))
+    return Quant(scale, draw.ranked_zero_point(dtype, turn))
 
 
 def rescaling(draw: Draw, types: tuple[str, str], ratio: str, turn: int) -> tuple[Quant, Quant]:
@@ -76,8 +64,8 @@ def sweep(draw: Draw, dtype: str, quant: Quant) -> Tensor:
 
 def corner_floats(draw: Draw, shape: Shape) -> Array:
     """Zeros, subnormals, limits, infinities and NaN, in turn."""
-    places = np.arange(prod(shape)) + draw.between(0, len(_CORNERS))
-    return _CORNERS.take(places, mode="wrap").reshape(shape)
+    places = np.arange(prod(shape)) + draw.between(0, len(FLOAT_CORNERS))
+    return FLOAT_CORNERS.take(places, mode="wrap").reshape(shape)
 
 
 def uneven_shape(draw: Draw, rank: int) -> Shape:
