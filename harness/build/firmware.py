@@ -41,7 +41,7 @@ def build_image(board: Board, kernels: KernelSet) -> Image:
             folder = _image_folder(board, kernels, toolchain, found)
             folder.mkdir(parents=True, exist_ok=True)
             with FileLock(folder / "lock"):
-                return _cached(folder) or _link(board, kernels, toolchain, found, folder)
+                return _cached(folder) or link_image(board, kernels, toolchain, found, folder)
     except OSError as error:
         raise BuildError(
             f"The build failed: {error}. KERNEL_HARNESS_CACHE moves the build cache."
@@ -139,7 +139,7 @@ def _cached(folder: Path) -> Image | None:
     return image if whole and image.folder == str(folder) and image.elf.exists() else None
 
 
-def _link(
+def link_image(
     board: Board, kernels: KernelSet, toolchain: Toolchain, objects: list[Path], folder: Path
 ) -> Image:
     from harness.build.archives import check_archive

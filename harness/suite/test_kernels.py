@@ -1,10 +1,11 @@
 """Every operator and type, against the golden model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import pytest
 
+from harness.case import Case
 from harness.errors import Unsupported
 from harness.operators import all_operators, find_operator
 from harness.ops.generation import can_exhaust, exhaustive, generate, plan_of
@@ -25,6 +26,18 @@ EFFORTS = {
     "default": Effort(lambda planned: planned, 48),
     "nightly": Effort(lambda planned: 10 * planned, 240),
 }
+
+
+def planned_cases(op: str, dtype: str, effort: Effort, seed: int, room: int) -> Iterable[Case]:
+    count = effort.cases(len(plan_of(find_operator(op), dtype)))
+    return generate(op, dtype, count, seed, room=room)
+
+
+def exhaustive_cases(op: str, dtype: str, effort: Effort, seed: int) -> Iterable[Case]:
+    count = 1 if find_operator(op).keeps_quantization else effort.quantizations
+    if dtype == "int16":  # 65,536 values of a unary operator, some of them dear
+        count = -(-count // 8)
+    return map(exhaustive, generate(op, dtype, count, seed + 1))
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -55,13 +68,10 @@ def test_planned(
 ) -> None:
     planned = len(plan_of(find_operator(op), dtype))
     request.node.stash[THOROUGH] = effort.cases(planned) >= planned
-    device.check_all(generate(op, dtype, effort.cases(planned), case_seed, room=device.room))
+    device.check_all(planned_cases(op, dtype, effort, case_seed, device.room))
     if costs := activate(request.config).costs:
         costs.measure(request.node, device, op, dtype)
 
 
 def test_exhaustive(device: Device, op: str, dtype: str, effort: Effort, case_seed: int) -> None:
-    count = 1 if find_operator(op).keeps_quantization else effort.quantizations
-    if dtype == "int16":  # 65,536 values of a unary operator, some of them dear
-        count = -(-count // 8)
-    device.check_all(map(exhaustive, generate(op, dtype, count, case_seed + 1)))
+    device.check_all(exhaustive_cases(op, dtype, effort, case_seed))
