@@ -47,6 +47,10 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--board-probe", metavar="ID", help="the debug probe")
     command.add_argument("--board-port", metavar="PORT", help="the serial port or URL")
     command.set_defaults(run=_doctor)
+
+    command = commands.add_parser("lab", help="show a lab's units, and who holds each")
+    command.add_argument("--lab", default="lab.toml", metavar="FILE", help="default: lab.toml")
+    command.set_defaults(run=_lab)
     return parser
 
 
@@ -96,6 +100,13 @@ def _build(arguments: argparse.Namespace) -> None:
             f"Cannot write to {arguments.output}: {error.strerror}. Choose another --output."
         ) from None
     print(f"Image {image.identity}: {len(image.binary):,} bytes, to load at {image.start:#010x}.")
+
+
+def _lab(arguments: argparse.Namespace) -> None:
+    from harness.lab.files import load_lab
+    from harness.lab.status import status_lines
+
+    print(*status_lines(load_lab(arguments.lab)), sep="\n")
 
 
 def _doctor(arguments: argparse.Namespace) -> None:

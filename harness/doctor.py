@@ -12,8 +12,9 @@ from harness.boards.model import Board, Pyocd, SerialLink, Unit
 from harness.build.firmware import build_image
 from harness.build.kernel_set import load_kernel_set
 from harness.errors import HarnessError, LabError
+from harness.lab.leases import Lease
+from harness.lab.pool import Pool
 from harness.loaders.base import Loader
-from harness.loaders.selection import make_loader
 from harness.verify.device import Device
 from harness.verify.target import Target
 from harness.wire.serial_link import open_serial
@@ -36,7 +37,9 @@ def examine(board_name: str, kernel_set: str, unit: Unit) -> None:
         passed(f"{image.compiler}: {len(image.binary):,} of {board.memory.code.size:,} bytes")
     with ExitStack() as held:
         with _step("probe" if isinstance(board.loader, Pyocd) else "loader") as passed:
-            loader = held.enter_context(closing(_find_equipment(board, unit)))
+            lease, loader = _find_equipment(board, unit)
+            held.callback(lease.release)
+            held.enter_context(closing(loader))
             passed(loader.identity or "emulated")
         # An emulator that we start has no port until then.
         if isinstance(board.link, SerialLink) and loader.identity:
@@ -63,9 +66,9 @@ def _step(name: str) -> Iterator[Callable[[str], None]]:
         raise
 
 
-def _find_equipment(board: Board, unit: Unit) -> Loader:
+def _find_equipment(board: Board, unit: Unit) -> tuple[Lease, Loader]:
     try:
-        return make_loader(board, unit)
+        return Pool(board, unit, wait=0).take()
     except LabError as error:
         # To pyOCD, a probe that it may not open is simply not there.
         if error.stage == "probe" and (forbidden := next(_forbidden_probes(), None)):

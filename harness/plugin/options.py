@@ -19,6 +19,8 @@ OPTIONS = (
     Option("--board", "board", "NAME_OR_FILE", "the board to test on (default: virtual-m4)", True),
     Option("--board-probe", "board_probe", "ID", "the debug probe, if there are several"),
     Option("--board-port", "board_port", "PORT", "the serial port's path or URL"),
+    Option("--lab", "lab", "FILE", "the lab file, which lists the units to choose from"),
+    Option("--lab-wait", "lab_wait", "SECONDS", "how long to wait for a unit (default: 600)"),
     Option("--kernels", "kernels", "NAME_OR_FILE", "the kernel set (default: reference)"),
     Option("--effort", "effort", "LEVEL", "quick, default or nightly"),
     Option("--case-seed", "case_seed", "N", "the seed of generated cases and model inputs"),

@@ -29,6 +29,13 @@ class Progress:
         self._showing = True
         self._write(f"{_SAVE_CURSOR}{_NO_WRAP} {note}{_ERASE_REST}{_WRAP}{_RESTORE_CURSOR}")
 
+    def say(self, text: str) -> None:
+        """A line that stays, for logs too. A worker's stderr is its controller's."""
+        self.clear()
+        capture = self._config.pluginmanager.get_plugin("capturemanager")
+        with capture.global_and_fixture_disabled() if capture else nullcontext():
+            print(f"\n{text}", file=sys.stderr, flush=True)
+
     def clear(self) -> None:
         if self._showing:
             self._showing = False

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import signal
-import threading
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,6 +11,7 @@ import pytest
 
 from harness.errors import HarnessError, printable
 from harness.plugin.settings import as_usage_error
+from harness.plugin.signals import treat_sigterm_as_ctrl_c
 from harness.report.document import PAGE, Problem, Report, Status, units_of, write_report
 
 if TYPE_CHECKING:
@@ -31,7 +30,7 @@ class Reports:
         self._problems: list[Problem] = []
         self._finished: set[str] = set()
         self._written = False
-        _treat_sigterm_as_ctrl_c(config)
+        treat_sigterm_as_ctrl_c(config)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
@@ -90,14 +89,3 @@ class Reports:
         if self._written:
             page = self._run.settings.brief(self._folder / PAGE)
             terminalreporter.write_sep("-", printable(f"kernel report: {page}"))
-
-
-def _treat_sigterm_as_ctrl_c(config: pytest.Config) -> None:
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    if in_main_thread and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-        config.add_cleanup(_restore_sigterm)
-
-
-def _restore_sigterm() -> None:
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -12,6 +12,7 @@ from harness.plugin import outcomes
 from harness.plugin.devices import Devices
 from harness.plugin.progress import Progress
 from harness.plugin.settings import Settings, as_usage_error
+from harness.plugin.signals import treat_sigterm_as_ctrl_c
 from harness.report import summary
 from harness.report.records import LayerRecord, Record
 from harness.verify.faults import Mismatch
@@ -30,7 +31,9 @@ class Run:
         self._progress = Progress(config)
         with as_usage_error():
             self.settings = Settings(config)
-            self.devices = Devices(self.settings, self._progress)
+            self.devices = Devices(self.settings, self._progress, _folder_of_run(config))
+        if self.settings.lab:
+            treat_sigterm_as_ctrl_c(config)
         config.add_cleanup(self.devices.close)
         self.records: list[Record] = []
         self.objections: list[str] = []
@@ -74,6 +77,7 @@ class Run:
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput["case_seed"] = self.settings.seed
+        node.workerinput["kernel_notes"] = str(self.devices.folder_for_workers)
 
     def pytest_report_header(self) -> list[str]:
         if self._announced:
@@ -89,6 +93,14 @@ class Run:
     def pytest_report_collectionfinish(self) -> list[str]:
         """For a run that only turned out to have kernel tests once they were collected."""
         return self.pytest_report_header() if self._config.get_verbosity() >= 0 else []
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(
+        self, nextitem: pytest.Item | None
+    ) -> Generator[None, object, object]:
+        result = yield
+        self.devices.release(keep=_board_of(nextitem))
+        return result
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self) -> None:
@@ -106,10 +118,11 @@ class Run:
             call.excinfo.traceback = call.excinfo.traceback[:1]  # it is slow to format, and unused
         report = yield
         if isinstance(error, HarnessError) and report.failed:
+            error = self.devices.retell(error)
             outcomes.explain_error(report, error, place)
             if self.devices.all_lost():
                 item.session.shouldfail = f"stopping without {' and '.join(self.devices.boards)}"
-        board = item.callspec.params.get("kernel_board") if hasattr(item, "callspec") else None
+        board = _board_of(item)
         if board and (call.when == "call" or (call.when == "setup" and not report.passed)):
             record = self._record(item, board, report, error, place)
             outcomes.add_junit_properties(item, record, self.settings.seed)
@@ -149,6 +162,7 @@ class Run:
             excused={str(known[index]): count for index, count in ledger.excused.items()},
             thorough=item.stash.get(THOROUGH, False),
         )
+        record.unit, record.recoveries, record.set_aside = self.devices.health(board)
         if isinstance(error, Mismatch) and report.failed and device:
             commands = outcomes.Commands(self.settings, item, self.devices.arguments[board])
             record.failures = outcomes.explain_mismatch(report, error, place, device, commands)
@@ -181,6 +195,16 @@ class Run:
             terminalreporter.line(printable(objection), red=True, bold=True)
         for line in summary.totals(self.records):
             terminalreporter.line(printable(line))
+
+
+def _board_of(item: pytest.Item | None) -> str | None:
+    params = item.callspec.params if item and hasattr(item, "callspec") else {}
+    return params.get("kernel_board")
+
+
+def _folder_of_run(config: pytest.Config) -> Path | None:
+    folder = getattr(config, "workerinput", {}).get("kernel_notes")
+    return Path(folder) if folder else None
 
 
 def _kernel_named_by(item: pytest.Item) -> tuple[str, str] | None:

@@ -6,7 +6,7 @@ import re
 import secrets
 import shlex
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from glob import glob
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from _pytest.config.findpaths import locate_config
 from harness.boards.files import DEFAULT_BOARD
 from harness.build.kernel_set import DEFAULT_KERNELS
 from harness.errors import HarnessError, unknown
+from harness.lab.pool import DEFAULT_WAIT
 from harness.plugin.options import OPTIONS, given_options
 
 EFFORTS = ("quick", "default", "nightly")
@@ -35,6 +36,7 @@ class Settings:
         self.boards = self._names_or_files("board") or [DEFAULT_BOARD]
         self.kernels = (self._names_or_files("kernels") or [DEFAULT_KERNELS])[-1]
         self.probe, self.port = self._text("board_probe"), self._text("board_port")
+        self.lab, self.lab_wait = self._path("lab"), self._lab_wait()
         self.model_input = self._path("model_input")
         self.report = self._path("kernel_report")
         self.failures = self._path("kernel_failures") or (
@@ -63,6 +65,7 @@ class Settings:
     def command(self, target: str, board: str, *, seeded: bool) -> str:
         """The shell command that runs `target` as this run did."""
         options = {"--board": board, "--board-probe": self.probe, "--board-port": self.port}
+        options["--lab"] = str(self.lab or "")
         options["--kernels"] = None if self.kernels == DEFAULT_KERNELS else self.kernels
         if seeded:
             options["--effort"] = None if self.effort == "default" else self.effort
@@ -109,6 +112,13 @@ class Settings:
         if not re.fullmatch(r"([0-9]+\.?[0-9]*|\.[0-9]+) *%?", text):
             raise HarnessError(f"The cost threshold is a percentage, such as 2.5, not {text!r}.")
         return float(text.rstrip("%"))
+
+    def _lab_wait(self) -> float:
+        text = self._text("lab_wait")
+        with suppress(ValueError):
+            if (seconds := float(text or DEFAULT_WAIT)) >= 0:
+                return seconds
+        raise HarnessError(f"--lab-wait takes a number of seconds, not {text!r}.")
 
     def _seed(self, from_controller: Mapping[str, Any]) -> int:
         text = self._text("case_seed")

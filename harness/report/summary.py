@@ -54,6 +54,7 @@ def layer_result(record: Record) -> str:
 
 def totals(records: Sequence[Record]) -> Iterator[str]:
     for board, tests in _by_board(records).items():
+        yield from _health(board, tests)
         declined = sum((Counter(test.declined) for test in tests), Counter[str]())
         for reason, count in declined.most_common(_MOST_REASONS):
             yield f"declined, {count:,} cases: {reason}"
@@ -75,6 +76,20 @@ def totals(records: Sequence[Record]) -> Iterator[str]:
         yield "image {image}, {compiler}, {cpu}, profile {profile}, seed {seed}".format(**setup)
         emulated = " (emulated)" * (setup["emulated"] == "yes")
         yield f"{counts} on {board}{emulated}, kernels {setup['kernels']}"
+
+
+def _health(board: str, tests: Sequence[Record]) -> Iterator[str]:
+    for unit in sorted({test.unit for test in tests}):
+        steps = sum((Counter(t.recoveries) for t in tests if t.unit == unit), Counter[str]())
+        if steps:
+            counts = ", ".join(f"{step} {count:,}" for step, count in steps.items())
+            yield f"recoveries in tests that ended on {unit or board}: {counts}"
+    set_aside = {unit: reason for test in tests for unit, reason in test.set_aside.items()}
+    for unit, reason in set_aside.items():
+        if not any(reason in test.message for test in tests):
+            yield f"{unit} was set aside: {reason}"
+        elif unit != board:
+            yield f"{unit} was set aside, for the reason above"
 
 
 def _by_board(records: Sequence[Record]) -> dict[str, list[Record]]:

@@ -1,7 +1,9 @@
 """Turns cases into trials for one target and kernel set, and runs them one at a time."""
 
+import random
+import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -17,14 +19,21 @@ from harness.verify.target import Interruption, Job, Target
 from harness.wire.protocol import Do, Feature, Finding
 from harness.wire.trials import ALL_PASSES, Placement, Reply, Trial, encode_trial, placement_of
 
-_DEATHS_TO_BLAME_THE_KERNEL = 3
-_MOST_INTERRUPTIONS = 8
+#: How many more deaths it takes to blame a kernel that never survives, and one that does.
+_DEATHS_IF_ALWAYS, _DEATHS_IF_SOMETIMES = 2, 3
+_MOST_RERUNS = 200
+_RERUNNING_SECONDS = 10.0
+_MOST_INTERRUPTIONS = 64
 #: The share of the arena that a piece of an exhaustive case may take, leaving room for scratch.
 _PIECE_SHARE = 2
 
 
 class TargetDied(Exception):
-    """Every time that it ran this case, the target had to be brought back."""
+    """Running this case stops the target, and merely sending it does not."""
+
+    def __init__(self, *, always: bool, earlier_cases: int = 0) -> None:
+        super().__init__()
+        self.always, self.earlier_cases = always, earlier_cases
 
 
 class Observation(NamedTuple):
@@ -109,16 +118,14 @@ class Bench:
         return (rows_of(case, n, pieces) if pieces > 1 else case for n in range(pieces))
 
     def _run(self, case: Case, trial: Trial, output_bytes: int) -> tuple[Observation, bytes]:
-        deaths = 0
         for _ in range(_MOST_INTERRUPTIONS):
             job = self.target.submit(Job([trial], output_bytes))
             try:
                 reply = self.target.collect(job)
             except Interruption as interruption:
                 cause = interruption
-                deaths = deaths + 1 if interruption.target_died else 0
-                if deaths == _DEATHS_TO_BLAME_THE_KERNEL:
-                    raise TargetDied from None
+                if interruption.target_died:
+                    self.investigate([trial])
                 continue
             if reply.report and reply.finding is Finding.NO_ROOM:
                 raise self.too_large(case, reply.report.amount)
@@ -126,6 +133,38 @@ class Bench:
         raise LabError(
             cause.stage, f"{cause.message} That happened {_MOST_INTERRUPTIONS} times running."
         )
+
+    def investigate(self, trials: Sequence[Trial], *, survived: bool = False) -> None:
+        """The target died once with these trials. Raises TargetDied if that is their doing.
+
+        A weak supply or a wedged bridge looks the same. So between reruns the same bytes are
+        sent a few times and not run, and one death during those clears the kernel.
+        """
+        deaths, seconds = 0, 0.0
+        for _ in range(_MOST_RERUNS):
+            began = time.monotonic()
+            # How many varies, so that a fault with a period cannot keep in step.
+            for _ in range(random.SystemRandom().randint(2, 4)):
+                interruption = self._attempt(Job(trials, runs=False))
+                if interruption and interruption.target_died:
+                    return
+            interruption = self._attempt(Job(trials))
+            if interruption and interruption.target_died:
+                deaths += 1
+                if deaths >= (_DEATHS_IF_SOMETIMES if survived else _DEATHS_IF_ALWAYS):
+                    raise TargetDied(always=not survived, earlier_cases=len(trials) - 1)
+                continue
+            survived |= interruption is None
+            seconds += time.monotonic() - began
+            if seconds > _RERUNNING_SECONDS * (1 + deaths):
+                return
+
+    def _attempt(self, job: Job) -> Interruption | None:
+        try:
+            self.target.collect(self.target.submit(job))
+        except Interruption as interruption:
+            return interruption
+        return None
 
     def read(self, reply: Reply, index: int) -> Observation:
         """What a reply says of the trial at `index` in its batch."""

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ from harness.wire.trials import Trial, most_trials
 #: Past this many faults, or seconds spent on them, further failing cases are only counted.
 _MOST_EXAMINED = 64
 _EXAMINING_SECONDS = 5.0
-#: Past this many seconds of failing, the remaining cases are not run.
+#: Past this many seconds spent on failing cases, the remaining cases are not run.
 _FAILING_SECONDS = 20.0
 _SMALLEST_BATCH_BYTES = 8192
 
@@ -57,9 +57,8 @@ class Check:
         self._bench, self._ledger, self._progress = bench, ledger, progress
         self._faults: list[Fault] = []
         self._declined: Counter[str] = Counter()
-        self._checked = self._unexamined = 0
-        self._seconds_examining = 0.0
-        self._first_fault_at: float | None = None
+        self._checked = self._unexamined = self._deaths = 0
+        self._seconds_examining = self._seconds_failing = 0.0
 
     def run(self, cases: Iterable[Case], shrink_seconds: float) -> None:
         complete = self._run_batches(cases)
@@ -123,10 +122,16 @@ class Check:
 
     def _judge(self, batch: list[_Entry], job: Job) -> bool:
         """False if the check should stop."""
+        started = self._clock()
         try:
             reply = self._bench.target.collect(job)
-        except Interruption:
+        except Interruption as interruption:
+            if interruption.target_died:
+                self._charge(started)
+                return self._judge_after_death(batch)
             return self._judge_alone(batch[0]) if len(batch) == 1 else self._resend(batch)
+        if reply.finding:
+            self._charge(started)
         for index, (entry, outcome) in enumerate(zip(batch, reply.outcomes, strict=False)):
             expectation = entry.expectation
             if outcome == (0, expectation.digest) or (
@@ -149,30 +154,51 @@ class Check:
         halves = (batch[: len(batch) // 2], batch[len(batch) // 2 :])
         return all(self._judge(half, self._submit(half)) for half in halves if half)
 
-    def _judge_alone(self, entry: _Entry, seen: Observation | None = None) -> bool:
-        expectation = entry.expectation
-        started = time.monotonic()
-        if self._first_fault_at and started - self._first_fault_at > _FAILING_SECONDS:
+    def _judge_after_death(self, batch: list[_Entry]) -> bool:
+        """If every case survives a second try, the batch is still under suspicion."""
+        deaths = self._deaths
+        if not self._resend(batch[:-1]):
             return False
+        suspects = [entry.trial for entry in batch] if self._deaths == deaths else []
+        return self._judge_alone(batch[-1], suspects=suspects)
+
+    def _judge_alone(
+        self, entry: _Entry, seen: Observation | None = None, suspects: Sequence[Trial] = ()
+    ) -> bool:
+        bench, expectation = self._bench, entry.expectation
+        if self._seconds_failing > _FAILING_SECONDS:
+            return False
+        started = self._clock()
         try:
-            seen = seen or self._bench.observe(
-                expectation.case, self._bench.place(expectation.case)
-            )
-        except TargetDied:
-            seen = None
-        if seen and seen.declined is not None:
+            seen = seen or bench.observe(expectation.case, bench.place(expectation.case))
+            if suspects:
+                bench.investigate(suspects, survived=True)
+        except TargetDied as death:
+            self._deaths += 1
+            self._record(expectation, died(expectation.case, death))
+        else:
+            self._judge_seen(expectation, seen)
+        self._charge(started)
+        return True
+
+    def _judge_seen(self, expectation: Expectation, seen: Observation) -> None:
+        if seen.declined is not None:
             self._decline(seen.declined)
-        elif seen and self._enough_examined() and self._surely_fails(expectation, seen):
+        elif self._enough_examined() and self._surely_fails(expectation, seen):
             self._checked += 1
             self._unexamined += 1
             self._ledger.failed += 1
         else:
-            self._record(
-                expectation,
-                examine(self._bench, expectation, seen) if seen else died(expectation.case),
-            )
-            self._seconds_examining += (time.monotonic() - started) * bool(self._faults)
-        return True
+            started = self._clock()
+            self._record(expectation, examine(self._bench, expectation, seen))
+            self._seconds_examining += (self._clock() - started) * bool(self._faults)
+
+    def _clock(self) -> float:
+        """Stands still while the lab is being mended, so that a bad link costs no cases."""
+        return time.monotonic() - self._bench.target.seconds_lost
+
+    def _charge(self, started: float) -> None:
+        self._seconds_failing += (self._clock() - started) * bool(self._faults)
 
     def _enough_examined(self) -> bool:
         return len(self._faults) >= _MOST_EXAMINED or self._seconds_examining > _EXAMINING_SECONDS
@@ -201,7 +227,6 @@ class Check:
         else:
             ledger.failed += 1
             self._faults.append(fault)
-            self._first_fault_at = self._first_fault_at or time.monotonic()
 
     def _decline(self, reason: str) -> None:
         self._declined[reason] += 1

@@ -6,11 +6,11 @@ from os import PathLike
 
 from harness.boards.files import load_board
 from harness.boards.model import Board, Unit
-from harness.build.firmware import build_image
 from harness.build.kernel_set import DEFAULT_KERNELS, KernelSet, load_kernel_set
-from harness.loaders.selection import make_loader
+from harness.lab.files import Lab, load_lab
+from harness.lab.pool import DEFAULT_WAIT, Pool
 from harness.verify.device import Device
-from harness.verify.target import Target
+from harness.verify.pooled import PooledTarget
 
 
 @contextmanager
@@ -20,13 +20,12 @@ def connect(
     *,
     probe: str | None = None,
     port: str | None = None,
+    lab: str | PathLike[str] | Lab | None = None,
+    wait: float = DEFAULT_WAIT,
 ) -> Iterator[Device]:
-    """Builds the image, starts it on the board, and greets it."""
+    """Locks a unit, waiting up to `wait` seconds for one, and starts a fresh image on it."""
     board = load_board(board, probe=probe)
     kernels = load_kernel_set(kernels, board)
-    with (
-        closing(make_loader(board, Unit(probe=probe, port=port))) as loader,
-        closing(Target(board, build_image(board, kernels), loader)) as target,
-    ):
-        target.start()
+    pool = Pool(board, Unit(probe=probe, port=port), load_lab(lab) if lab else None, wait)
+    with closing(PooledTarget(pool, kernels)) as target:
         yield Device(target, kernels)

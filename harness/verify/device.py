@@ -73,8 +73,8 @@ class Device:
         try:
             seen = self._bench.observe(case, placement, fetch=fetch)
             fault = fault_of(self._bench, case, seen) if seen.finding else None
-        except TargetDied:
-            fault = died(case)
+        except TargetDied as death:
+            fault = died(case, death)
         if fault:
             raise Mismatch([Failure([fault], fault)], checked=1)
         if seen.declined is not None:

@@ -21,7 +21,14 @@ _DEPENDENCES: dict[str, tuple[FaultKind, str]] = {
 }
 
 
-def died(case: Case) -> Fault:
+def died(case: Case, death: TargetDied) -> Fault:
+    if not death.always:
+        others = f" together with the {death.earlier_cases:,} before it" * bool(death.earlier_cases)
+        summary = (
+            f"The target stopped answering in some runs of this case{others}, and never when the "
+            "same bytes were only sent. The kernel may sometimes lock the core up, or reset it."
+        )
+        return Fault("intermittent", case, summary, stops_target=True)
     summary = (
         "The target stopped answering each time it ran this case, and had to be restarted. "
         "The kernel may hang with interrupts off, lock the core up, or reset it."
@@ -35,8 +42,8 @@ def examine(
     """The case's fault, if it has one. `first` is what was seen of it in a batch."""
     try:
         return _Diagnosis(bench, expectation).examine(first)
-    except TargetDied:
-        return died(expectation.case)
+    except TargetDied as death:
+        return died(expectation.case, death)
 
 
 class _Diagnosis:

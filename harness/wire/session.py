@@ -18,7 +18,8 @@ from harness.wire.protocol import GET, GREETING, HEADER, HELLO, PUT, VERSION, Fe
 #: How long a runner that has nothing to compute may stay silent.
 SILENCE_SECONDS = 3.0
 _MOST_RESENDS = 30
-_SHORTEST_PATIENCE = 0.04
+#: The bounds of the wait before asking whether a request arrived.
+_SHORTEST_PATIENCE, _LONGEST_PATIENCE = 0.04, 1.0
 _LATENCY_IN_BYTES = 100
 
 
@@ -64,7 +65,7 @@ class Session:
     def __init__(self, link: Link, frame: int, tally: Counter[str]) -> None:
         self._link, self._frame, self._tally = link, frame, tally
         self._decoder = frames.Decoder(frame)
-        self._run = self._sequence = 0
+        self._run, self._sequence = secrets.randbits(16), secrets.randbits(16)
         self._request = _Request(b"", IDLE, 0.0)
         self._seconds_per_byte = 1 / link.bytes_per_second if link.bytes_per_second else 0.0
 
@@ -75,7 +76,7 @@ class Session:
         while True:
             reply = self._ask(Kind.HELLO, HELLO.pack(len(kernels)))
             version = int.from_bytes(reply[:2], "little")
-            if version != VERSION:
+            if version != VERSION or len(reply) < GREETING.size:
                 raise LabError(
                     "handshake",
                     f"The runner speaks protocol {version}, not {VERSION}. Load a fresh image.",
@@ -107,7 +108,10 @@ class Session:
     def fetch(self, offset: int, size: int) -> bytes:
         step, end = self._frame - HEADER.size, offset + size
         parts = (GET.pack(start, min(step, end - start)) for start in range(offset, end, step))
-        return b"".join(self._ask(Kind.GET, part) for part in parts)
+        data = b"".join(self._ask(Kind.GET, part) for part in parts)
+        if len(data) != size:
+            raise LabError("link", f"The runner sent {len(data):,} bytes, not {size:,}.")
+        return data
 
     def restart(self) -> None:
         """Has the runner put every variable in the image back to its first value."""
@@ -116,11 +120,14 @@ class Session:
     def collect(self) -> tuple[Kind, bytes]:
         request = self._request
         size = len(request.frame) + _LATENCY_IN_BYTES
-        on_the_line = size / (self._link.bytes_per_second or float("inf"))
+        # The reply may be a whole frame.
+        # The reply may fill a frame.
+        on_the_line = (size + self._frame) / (self._link.bytes_per_second or float("inf"))
+        longest = on_the_line + request.effort.most
         for attempt in range(_MOST_RESENDS):
-            patience = _SHORTEST_PATIENCE + 3 * size * self._seconds_per_byte
-            allowed = SILENCE_SECONDS + on_the_line + request.effort.most
-            kind, body = self._await_reply(patience + request.effort.likely, allowed)
+            likely = 3 * size * self._seconds_per_byte + request.effort.likely
+            patience = _SHORTEST_PATIENCE + min(likely, longest)
+            kind, body = self._await_reply(patience, SILENCE_SECONDS + longest)
             if kind is Kind.STRANGER:
                 raise Silence("The runner rebooted in the middle of a run.", rebooted=True)
             if kind is not Kind.MISSED:
@@ -140,7 +147,7 @@ class Session:
         deadline = time.monotonic() + allowed
         lossless = self._link.bytes_per_second is None
         if lossless and self._request.effort is not IDLE:
-            patience = allowed
+            patience = _LONGEST_PATIENCE  # asking is only to notice a reboot
         while (left := deadline - time.monotonic()) > 0:
             data = self._link.read(min(patience, left))
             self._tally["bytes received"] += len(data)
@@ -155,7 +162,7 @@ class Session:
                 patience = _SHORTEST_PATIENCE
             elif not data:
                 self._write(frames.encode(HEADER.pack(self._run, self._sequence, Kind.AGAIN)))
-                patience = min(1.5 * patience, 1.0)
+                patience = 2 * patience if lossless else min(1.5 * patience, _LONGEST_PATIENCE)
         raise Silence(f"The runner did not answer within {allowed:.1f} s.")
 
     def _ask(self, kind: Kind, body: bytes) -> bytes:
