@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from harness.verify.device import Device
 
 _RUN = "kernel-harness-run"
+_SUFFIXES = (".tflite", ".case.npz")
 
 
 def activate(config: pytest.Config) -> Run:
@@ -41,6 +42,15 @@ def pytest_configure(config: pytest.Config) -> None:
         config.pluginmanager.register(_Controller(config))
 
 
+def pytest_collection(session: pytest.Session) -> None:
+    config = session.config
+    named = any(text.partition("::")[0].lower().endswith(_SUFFIXES) for text in config.args)
+    if named and not config.option.keepduplicates:
+        from harness.plugin.files import KeepNamedFiles
+
+        config.pluginmanager.register(KeepNamedFiles(config))
+
+
 class _Controller:
     """An xdist controller collects nothing, so its first sign is a worker's report."""
 
@@ -55,11 +65,15 @@ class _Controller:
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     """Only files that were named: other projects have .tflite files too."""
     name = file_path.name.lower()
-    if name.endswith((".tflite", ".case.npz")) and parent.session.isinitpath(file_path):
+    if name.endswith(_SUFFIXES) and parent.session.isinitpath(file_path):
         from harness.plugin.files import ModelFile, SavedCaseFile
 
         collector = ModelFile if name.endswith(".tflite") else SavedCaseFile
-        return collector.from_parent(parent, path=file_path, run=activate(parent.config))
+        # pytest would give every file outside its rootdir the same, empty id.
+        outside = not file_path.is_relative_to(parent.config.rootpath)
+        nodeid = file_path.as_posix() if outside else None
+        run = activate(parent.config)
+        return collector.from_parent(parent, path=file_path, nodeid=nodeid, run=run)
     return None
 
 

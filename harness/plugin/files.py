@@ -21,6 +21,17 @@ if TYPE_CHECKING:
     from harness.formats.model import Layer
 
 
+class KeepNamedFiles:
+    """pytest drops an argument that lies in another's folder, where we would not collect it."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        config.option.keepduplicates = True
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        items[:] = {(item.path, item.nodeid): item for item in items}.values()
+
+
 class _CaseFile(pytest.Module):
     """A module, so that its tests get fixtures and boards as any others do."""
 

@@ -49,7 +49,9 @@ def test_files_are_collected_only_when_named_or_listed(tmp_path):
     (tmp_path / "foreign.tflite").write_text("not ours")
     assert run_pytest(tmp_path).status == pytest.ExitCode.NO_TESTS_COLLECTED
     (tmp_path / "pytest.ini").write_text("[pytest]\nkernel_files = saved cases/*.case.npz")
-    assert "1 passed" in run_pytest(tmp_path).text
+    assert " 1 passed in" in run_pytest(tmp_path).text
+    save_case(tmp_path / "build" / "two.case.npz", generate("add", "int8")[0])
+    assert " 1 passed in" in run_pytest(tmp_path, ".", "build/two.case.npz").text
     result = run_pytest(tmp_path, "foreign.tflite")
     assert result.status and "foreign.tflite" in result.text and ".py" not in result.text, result
 

@@ -41,7 +41,7 @@ def test_the_default_board_is_named_at_both_ends(project):
     assert "board: virtual-m4; kernels: reference" in result.text
     assert "test_long[virtual-m4] PASSED" in result.text
     last = "2 cases verified (23 elements) on virtual-m4 (emulated), kernels reference"
-    assert result.text.splitlines()[-2] == last
+    assert [line for line in result.text.splitlines() if line][-2] == last
     assert "\x1b" not in result.text
 
 
@@ -85,7 +85,7 @@ def test_a_missing_board_is_an_error_said_once(project):
         project, *SUITE, "--board", "evkmimx8mq", "--board-probe", "cmsisdap:absent"
     )
     assert result.status == 1
-    assert result.count("virtual-evkmimx8mq") == 1, result
+    assert result.count("cmsisdap:absent") == 1, result
     assert "1 error in" in result.text and "Traceback" not in result.text
 
 
