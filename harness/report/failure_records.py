@@ -1,5 +1,7 @@
 """A kernel's failure as plain data, for the JSON report and the page."""
 
+import re
+
 from harness.formats.python_source import to_python
 from harness.report.pictures import is_plane, pictures_of
 from harness.report.records import FailureRecord, FaultRecord
@@ -7,6 +9,7 @@ from harness.verify.faults import Failure, Fault
 
 #: A minimal case with more input elements than this is left to its saved file.
 _MOST_ELEMENTS_QUOTED = 1024
+_MANY_SCALES = re.compile(r"(Quant\(\[(?:[^],]+, ){3})[^],]+, [^]]+]")
 
 
 def record_failure(failure: Failure, reach: str, replay: str, rerun: str) -> FailureRecord:
@@ -31,4 +34,5 @@ def record_failure(failure: Failure, reach: str, replay: str, rerun: str) -> Fai
 
 
 def _record_fault(fault: Fault) -> FaultRecord:
-    return FaultRecord(repr(fault.case), fault.summary, fault.wrong_elements(), fault.log)
+    case = _MANY_SCALES.sub(r"\1...]", repr(fault.case))
+    return FaultRecord(case, fault.summary, fault.wrong_elements(), fault.log)
