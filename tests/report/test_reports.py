@@ -98,11 +98,8 @@ def test_models_lab_faults_and_other_failures(project):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-@pytest.mark.parametrize(
-    ("stop", "status", "kept"),
-    [("SIGINT", "interrupted", 1), ("SIGTERM", "interrupted", 1), ("SIGKILL", "unfinished", 0)],
-)
-def test_a_run_that_is_stopped(project, stop, status, kept):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM], ids=["SIGINT", "SIGTERM"])
+def test_a_run_that_is_stopped(project, stop):
     project.write("test_mine.py", CHECKS)
     command = project.command(*REPORTS, "test_mine.py", "-k", "right or stuck or never")
     with subprocess.Popen(
@@ -113,13 +110,13 @@ def test_a_run_that_is_stopped(project, stop, status, kept):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's & ignores it
     ) as process:
         assert any("waiting" in line for line in process.stdout)
-        process.send_signal(getattr(signal, stop))
+        if_killed_now = project.json()
+        process.send_signal(stop)
         process.communicate(timeout=60)
     report = project.json()
-    assert process.returncode and (report["status"], len(report["tests"])) == (status, kept)
-    assert status in project.page().text
-    if kept:
-        assert report["not_run"] == 2 and "test_right[virtual-m4]" in project.junit()
+    assert (if_killed_now["status"], report["status"]) == ("unfinished", "interrupted")
+    assert (process.returncode, len(report["tests"]), report["not_run"]) == (2, 1, 2)
+    assert "stopped early" in project.page().text and "test_right[virtual-m4]" in project.junit()
 
 
 def test_a_folder_that_cannot_be_written_is_refused_before_any_test(project):
@@ -134,9 +131,10 @@ def test_health_of_units():
     dead, alive = units_of(
         [
             record(unit="a", recoveries={"resend": 2}),
-            record(unit="a", recoveries={"resend": 1, "reset": 1}),
-            record(unit="b", set_aside={"a": "link: silence"}),
+            record(
+                unit="b", recoveries={"resend": 1, "reset": 1}, set_aside={"a": "link: silence"}
+            ),
         ]
     )
     assert (dead.set_aside, dead.recoveries) == ("link: silence", {"resend": 3, "reset": 1})
-    assert (alive.name, alive.tests, alive.cases, alive.set_aside) == ("b", 1, 5, "")
+    assert (alive.name, alive.tests, alive.cases, alive.recoveries) == ("b", 1, 5, {})
