@@ -246,6 +246,8 @@ class DepthwiseConv2D(Convolving):
             yield self.outline(inputs, multiplier, **fast)
         for channels in (123, 124, 125, 130):  # about one block of a vector kernel
             yield self.outline(channels, 1, **fast | {"most": 2})
+        for channels in (126, 127, 128, 129):  # a second block, for four pixels; one has no bias
+            yield self.outline(channels, 1, **fast | {"most": 2}, outputs=(2, 2))
         yield self.large_outline
 
     def deep_outline(self, depth: int, draw: Draw) -> Layout:
