@@ -35,9 +35,10 @@ def read_table(path: Path) -> Table:
         raise FileError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise FileError(f"{path} is not valid TOML: {error}.") from None
-    if table.get("format", FORMAT) != FORMAT:
+    version = table.get("format", FORMAT)
+    if isinstance(version, int) and version != FORMAT:  # convert() refuses any other type
         raise FileError(
-            f"{path} has format {table['format']!r}, and this release reads format {FORMAT}. "
+            f"{path} has format {version}, and this release reads format {FORMAT}. "
             "Upgrade pytest-kernel-harness."
         )
     return table
@@ -92,6 +93,10 @@ def _spelled(value: Any, expected: inspect.Type, where: str) -> Any:
         return spelled
     for option in options:
         if isinstance(option, inspect.LiteralType) and isinstance(value, str):
+            if not isinstance(option.values[0], str):
+                raise msgspec.ValidationError(
+                    f"{where.rstrip('.')} is a number. Remove the quotes."
+                )
             return _choice(value, option.values, where.rstrip("."))
         if isinstance(option, inspect.VarTupleType) and isinstance(value, list):
             return [_spelled(item, option.item_type, where) for item in value]

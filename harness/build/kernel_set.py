@@ -24,7 +24,7 @@ _PATH_LISTS = ("sources", "archives", "include")
 
 class KernelSet(Section, frozen=True, kw_only=True):
     format: Literal[1] = 1
-    name: str
+    name: Annotated[str, msgspec.Meta(min_length=1)]
     adapter: str = "none"
     sources: tuple[Path, ...] = ()
     archives: tuple[Path, ...] = ()

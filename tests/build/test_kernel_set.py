@@ -65,6 +65,7 @@ def fault(when, kind="crash"):
         ('adapter = "reference"\nprofile = "tflite"', "Unknown profile"),
         ('adapter = "reference"\nalignment = 3', "alignment"),
         ("format = 2", "Upgrade"),
+        ('format = "1"', "format is a number"),
         (fault("a.size > 1", "wrong"), "Did you mean 'wrong-value'"),
         (fault("a.sizes > 1"), "Did you mean 'size'"),
         (fault("stride == 2"), "Unknown name in a condition on add"),
