@@ -40,11 +40,19 @@ static inline int32_t to_code(int32_t steps, const parameters_t *p)
     return kh_clamp(steps, reachable) + p->output_zero;
 }
 
+/* A sum's multipliers are all below 1. Knowing that, the compiler drops the left shifts. */
+static inline int32_t scale_down(int32_t value, kh_multiplier by)
+{
+    if (by.shift > 0)
+        __builtin_unreachable();
+    return kh_requantize(value, by);
+}
+
 __attribute__((always_inline)) static inline int32_t sum(int32_t a, int32_t b, const parameters_t *p)
 {
-    a = kh_requantize((a - p->a_zero) * (1 << p->sum.left_shift), p->sum.a);
-    b = kh_requantize((b - p->b_zero) * (1 << p->sum.left_shift), p->sum.b);
-    return to_code(kh_requantize(a + p->sign * b, p->sum.output), p);
+    a = scale_down((a - p->a_zero) * (1 << p->sum.left_shift), p->sum.a);
+    b = scale_down((b - p->b_zero) * (1 << p->sum.left_shift), p->sum.b);
+    return to_code(scale_down(a + p->sign * b, p->sum.output), p);
 }
 
 static inline int32_t shifted_sum(int32_t a, int32_t b, const parameters_t *p)

@@ -6,31 +6,27 @@ static int32_t extent(const kh_tensor *tensor, int32_t depth)
     return depth < tensor->rank ? tensor->shape[tensor->rank - 1 - depth] : 1;
 }
 
-/* The element of `input` that meets element `index` of the output. */
-static int32_t source_of(int32_t index, const kh_tensor *input, const kh_tensor *output)
-{
-    int32_t source = 0, stride = 1;
-    for (int32_t depth = 0; depth < input->rank; depth++) {
-        source += index % extent(input, depth) * stride;
-        stride *= extent(input, depth);
-        index /= extent(output, depth);
-    }
-    return source;
-}
-
 kh_status broadcast(const kh_case *c, row_function *const by_type[], const void *parameters)
 {
-    const kh_tensor *a = &c->inputs[0], *b = &c->inputs[1], *output = c->output;
-    broadcast_row row = {.length = output->count, .a_step = 1, .b_step = 1};
-    if (a->count != output->count || b->count != output->count) {
-        row.length = extent(output, 0);
-        row.a_step = extent(a, 0) > 1;
-        row.b_step = extent(b, 0) > 1;
+    broadcast_axis axes[KH_MAX_RANK], *axis = axes;
+    *axis = (broadcast_axis){.extent = 1};
+    /* Within the axes so far: each input's elements, and how far a walk over them takes it. */
+    int32_t a_count = 1, b_count = 1, a_moved = 0, b_moved = 0, pattern = 0;
+    for (int32_t depth = 0; depth < c->output->rank; depth++) {
+        int32_t a = extent(&c->inputs[0], depth), b = extent(&c->inputs[1], depth);
+        int32_t spans = (a > 1) | (b > 1) << 1;
+        if (spans && spans != pattern) {
+            axis += pattern != 0;
+            *axis = (broadcast_axis){1, 0, (a > 1) * a_count - a_moved, (b > 1) * b_count - b_moved};
+            pattern = spans;
+        }
+        axis->extent *= extent(c->output, depth);
+        a_count *= a;
+        b_count *= b;
+        /* A walk stops one step past the last element of its last row. */
+        a_moved = a_count - 1 + axes[0].a_step;
+        b_moved = b_count - 1 + axes[0].b_step;
     }
-    for (; row.output < output->count; row.output += row.length) {
-        row.a = source_of(row.output, a, output);
-        row.b = source_of(row.output, b, output);
-        by_type[a->type](c, &row, parameters);
-    }
+    by_type[c->inputs[0].type](c, axes, parameters);
     return KH_OK;
 }

@@ -33,18 +33,22 @@ uint32_t crc_update(uint32_t crc, const uint8_t *bytes, size_t size)
     return ~crc;
 }
 
+/* A code byte becomes the zero that it stands for, so that bytes are moved in long stretches. Only
+ * the first code, and one after a longest run, stand for nothing and must be closed up. */
 size_t frame_decode(uint8_t *frame, size_t size)
 {
-    size_t read = 0, written = 0;
-    while (read < size) {
-        size_t run = (size_t)frame[read++] - 1;
-        if (run > size - read)
+    size_t code = 0, unmoved = 1, written = 0;
+    while (code < size) {
+        size_t run = (size_t)frame[code] - 1;
+        if (run >= size - code)
             return 0;
-        __builtin_memmove(frame + written, frame + read, run);
-        read += run;
-        written += run;
-        if (run != LONGEST_RUN && read < size)
-            frame[written++] = 0;
+        frame[code] = 0;
+        code += run + 1;
+        if (run == LONGEST_RUN || code == size) {
+            __builtin_memmove(frame + written, frame + unmoved, code - unmoved);
+            written += code - unmoved;
+            unmoved = code + 1;
+        }
     }
     if (written < FRAME_CHECK_BYTES || crc_update(0, frame, written) != CRC_RESIDUE)
         return 0;

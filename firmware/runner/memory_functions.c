@@ -1,22 +1,27 @@
 /* The few C library functions that compilers and kernels expect everywhere. */
 #include "runner.h"
 
-typedef struct __attribute__((packed, may_alias)) {
-    uint32_t value;
-} loose_word;
+static inline void copy_word(uint8_t *target, const uint8_t *source)
+{
+    ((loose_word *)target)->value = ((const loose_word *)source)->value;
+}
 
 void *memmove(void *to, const void *from, size_t size)
 {
     uint8_t *target = to;
     const uint8_t *source = from;
     if ((uintptr_t)target - (uintptr_t)source >= size) {
+        for (; size >= 16; size -= 16, target += 16, source += 16)
+            FOUR_WORDS(at) copy_word(target + at, source + at);
         for (; size >= 4; size -= 4, target += 4, source += 4)
-            ((loose_word *)target)->value = ((const loose_word *)source)->value;
+            copy_word(target, source);
         while (size--)
             *target++ = *source++;
     } else {
+        for (; size >= 16; size -= 16)
+            FOUR_WORDS(at) copy_word(target + size - 4 - at, source + size - 4 - at);
         for (; size >= 4; size -= 4)
-            ((loose_word *)(target + size))[-1].value = ((const loose_word *)(source + size))[-1].value;
+            copy_word(target + size - 4, source + size - 4);
         while (size--)
             target[size] = source[size];
     }
@@ -29,14 +34,15 @@ void *memset(void *to, int value, size_t size)
 {
     uint8_t *target = to;
     uint32_t four = (uint8_t)value * 0x01010101u;
-    for (; size && (uintptr_t)target % 4; size--)
-        *target++ = (uint8_t)value;
-    for (; size >= 16; size -= 16, target += 16)
-        ((word *)target)[0] = ((word *)target)[1] = ((word *)target)[2] = ((word *)target)[3] = four;
-    for (; size >= 4; size -= 4, target += 4)
-        *(word *)target = four;
-    while (size--)
-        *target++ = (uint8_t)value;
+    if (size < 16) {
+        while (size--)
+            *target++ = (uint8_t)value;
+        return to;
+    }
+    uint8_t *last = target + size - 16;
+    for (; target < last; target += 16)
+        FOUR_WORDS(at) ((loose_word *)(target + at))->value = four;
+    FOUR_WORDS(at) ((loose_word *)(last + at))->value = four;
     return to;
 }
 

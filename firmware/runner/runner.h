@@ -11,6 +11,13 @@
 #define KEPT __attribute__((section(".noinit")))
 
 typedef uint32_t __attribute__((may_alias)) word;
+/* A word at any address. */
+typedef struct __attribute__((packed, may_alias)) {
+    uint32_t value;
+} loose_word;
+
+/* Steps through 16 bytes with no branch, each of which costs an emulator several instructions. */
+#define FOUR_WORDS(at) _Pragma("GCC unroll 4") for (size_t at = 0; at < 16; at += 4)
 
 static inline uintptr_t round_up(uintptr_t value, uintptr_t multiple)
 {
@@ -44,6 +51,9 @@ bool run_trial(uint8_t **cursor, uint8_t *batch_end, bool last, outcome_record *
 
 /* recipes.c. Makes piece number `piece` of a tensor of which `tensor` describes one piece. */
 void expand_recipe(const kh_tensor *tensor, size_t size, int source, uint32_t first, uint32_t piece);
+
+/* slots.c */
+bool all_equal(const uint8_t *at, const uint8_t *end, uint8_t fill);
 
 /* supervisor.c */
 void supervisor_init(void);

@@ -7,19 +7,17 @@ void fill_guards(const slot *s)
     __builtin_memset(after, s->fill, (size_t)(s->end - after));
 }
 
-static bool all_equal(const uint8_t *at, const uint8_t *end, uint8_t fill)
+bool all_equal(const uint8_t *at, const uint8_t *end, uint8_t fill)
 {
     uint32_t differences = 0, four = fill * 0x01010101u;
-    for (; (uintptr_t)at % 4; at++)
-        differences |= *at ^ fill;
-    for (const word *next; end - at >= 16; at += 16) {
-        next = (const word *)at;
-        differences |= (next[0] ^ four) | (next[1] ^ four) | (next[2] ^ four) | (next[3] ^ four);
+    if (end - at < 16) {
+        while (at < end)
+            differences |= *at++ ^ fill;
+        return !differences;
     }
-    for (; end - at >= 4; at += 4)
-        differences |= *(const word *)at ^ four;
-    for (; at < end; at++)
-        differences |= *at ^ fill;
+    for (end -= 16; at < end; at += 16)
+        FOUR_WORDS(n) differences |= ((const loose_word *)(at + n))->value ^ four;
+    FOUR_WORDS(n) differences |= ((const loose_word *)(end + n))->value ^ four;
     return !differences;
 }
 
@@ -42,12 +40,12 @@ bool guards_intact(const slot *s)
     return false;
 }
 
+/* It takes in a little of the guard before the data, to start on a whole number of steps. */
 uint32_t fingerprint(const slot *s)
 {
-    const word *at = (const word *)((uintptr_t)s->data & ~3u);
-    const word *end = (const word *)round_up((uintptr_t)s->data + s->size, 4);
+    const uint8_t *end = (const uint8_t *)round_up((uintptr_t)s->data + s->size, 4);
     uint32_t hash = 0;
-    while (at != end)
-        hash = ((hash << 13 | hash >> 19) ^ *at++) * 0x9E3779B1u;
+    for (const uint8_t *at = end - round_up((size_t)(end - s->data), 16); at != end; at += 16)
+        FOUR_WORDS(n) hash = ((hash << 13 | hash >> 19) ^ *(const word *)(at + n)) * 0x9E3779B1u;
     return hash;
 }

@@ -20,7 +20,7 @@
 #define DEMCR_TRACE_ON (1u << 24)
 #define RETURN_TO_PROCESS_STACK 4u
 #define THUMB_STATE (1u << 24)
-#define STACK_PAINT 0x5AC35AC3u
+#define STACK_PAINT 0xC3
 
 typedef struct {
     uint32_t r0_to_r3[4], r12, lr, pc, xpsr;
@@ -31,22 +31,21 @@ static volatile uint32_t ticks_left;
 
 static void paint_stack(uint8_t *end)
 {
-    for (word *at = (word *)kh_stack_guard; at != (word *)end; at++)
-        *at = STACK_PAINT;
+    __builtin_memset(kh_stack_guard, STACK_PAINT, (size_t)(end - kh_stack_guard));
 }
 
-/* The lowest address below `end` that a kernel has written to, or `end`. */
-static uint8_t *stack_low_water(uint8_t *end)
+/* The lowest word of its stack that a kernel has written to. */
+static uint8_t *stack_low_water(void)
 {
     word *at = (word *)kh_stack_guard;
-    while (at != (word *)end && *at == STACK_PAINT)
+    while (at != (word *)kh_stack_top && *at == STACK_PAINT * 0x01010101u)
         at++;
     return (uint8_t *)at;
 }
 
 static bool stack_overflowed(void)
 {
-    return stack_low_water(kh_stack_limit) != kh_stack_limit;
+    return !all_equal(kh_stack_guard, kh_stack_limit, STACK_PAINT);
 }
 
 void supervisor_init(void)
@@ -153,7 +152,7 @@ kh_status run_supervised(const kh_kernel *kernel, const kh_case *c, uint32_t tic
     protect(false);
     if (measure) {
         run_counter(false);
-        report.stack = (uint32_t)(kh_stack_top - stack_low_water(kh_stack_top));
+        report.stack = (uint32_t)(kh_stack_top - stack_low_water());
     }
     if (stack_overflowed())
         abandon_kernel(FINDING_STACK_OVERFLOW);

@@ -38,12 +38,13 @@ def _table(case: Case, profile: Profile) -> Array:
 
 
 def _look_up(table: Array, case: Case) -> Array:
-    *first, index = (tensor.data.view(f"uint{TYPE_BITS[case.dtype]}") for tensor in case.inputs)
-    if first:
-        index = first[0] * np.uint16(256) + index
-    index = index.ravel()
-    output = np.empty(index.size, table.dtype)
-    for start in range(0, index.size, _CHUNK):
+    bits = f"uint{TYPE_BITS[case.dtype]}"
+    *first, last = (
+        np.broadcast_to(t.data, case.output_shape).ravel().view(bits) for t in case.inputs
+    )
+    output = np.empty(last.size, table.dtype)
+    for start in range(0, last.size, _CHUNK):
         part = slice(start, start + _CHUNK)
-        table.take(index[part], out=output[part], mode="wrap")
+        index = first[0][part] * np.uint16(256) + last[part] if first else last[part]
+        table.take(index, out=output[part], mode="wrap")
     return output.reshape(case.output_shape)
