@@ -20,6 +20,7 @@ constexpr struct {
     {"type == ", "TFLite Micro refuses these types"},
     {"type != ", "TFLite Micro refuses these types"},
     {"NumDimensions(", "TFLite Micro refuses this rank"},
+    {"_rank <= ", "TFLite Micro refuses this rank"},
     {"Input dimensions != ", "TFLite Micro refuses this rank or these axes"},
 };
 
@@ -95,7 +96,7 @@ void micro_printf(const char *format, ...)
 
 /* Where the library's endless loop was not inlined, these replace it, under its new and old name. */
 void AbortImpl() { kh::tflm::halt(__builtin_return_address(0)); }
-void InfiniteLoop() { kh::tflm::halt(__builtin_return_address(0)); }
+void InfiniteLoop() __attribute__((alias("_Z9AbortImplv")));
 
 extern "C" int DebugVsnprintf(char *buffer, size_t size, const char *format, va_list arguments)
 {
