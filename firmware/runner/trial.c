@@ -4,6 +4,8 @@
 
 #define MAX_TENSORS (WIRE_MAX_INPUTS + 1)
 #define MAX_SCRATCH 8
+#define FAR_GUARD_BYTES 1024
+#define FAR_GUARD_FILL 0xC9
 
 typedef struct {
     const tensor_record *record;
@@ -209,15 +211,25 @@ bool run_trial(uint8_t **cursor, uint8_t *batch_end, bool last, outcome_record *
             at += round_up(slots[index].size, 4);
     }
     *cursor = at;
-    scratch_start = home;
     if (home > kh_arena_end) {
         report.amount = (int32_t)(home - kh_arena);
         return found(FINDING_NO_ROOM, 0);
     }
 
+    /* A write that is a row out would jump the output's guard. Where there is room, it lands here. */
+    scratch_start = home + (kh_arena_end - home > 32 * FAR_GUARD_BYTES ? FAR_GUARD_BYTES : 0);
+    const slot beyond = {home, home, scratch_start, 0, FAR_GUARD_FILL};
+    fill_guards(&beyond);
+
     *outcome = (outcome_record){0};
     for (uint32_t piece = 0; piece < 1u << trial->pieces_log2 && !outcome->declined; piece++)
         if (!run_piece(&c, piece, outcome))
             return false;
-    return true;
+    if (guards_intact(&beyond))
+        return true;
+    const slot *output = &slots[trial->inputs];
+    int32_t gap = (int32_t)(home - (output->data + output->size));
+    report.first += gap;
+    report.last += gap;
+    return found(FINDING_STRAY_WRITE, trial->inputs);
 }

@@ -20,11 +20,11 @@ def golden(case: Case, profile: str | Profile = "tflm", rounding: str | None = N
         raise InvalidCase(f"Expected a Case, not a {type(case).__name__}.")
     chosen = find_profile(profile, rounding)
     size = prod(case.output_shape)
-    if size > 1024 and can_exhaust(case.operator, case.dtype):
-        if size >= 1 << TYPE_BITS[case.dtype] * len(case.inputs):
-            # The table may hold a value that has no answer, and that the case does not use.
-            with suppress(UndefinedCase):
-                return _look_up(_table(case, chosen), case)
+    table_size = 1 << TYPE_BITS[case.dtype] * len(case.inputs)
+    if size >= max(table_size, 1024) and can_exhaust(case.operator, case.dtype):
+        # The table may hold a value that has no answer, and that the case does not use.
+        with suppress(UndefinedCase):
+            return _look_up(_table(case, chosen), case)
     return np.asarray(case.operator.compute(case, chosen))
 
 

@@ -62,8 +62,9 @@ def totals(records: Sequence[Record]) -> Iterator[str]:
             yield f"declined for {len(declined) - _MOST_REASONS} more reasons, which -rs lists"
         for fault, count in sum((Counter(test.excused) for test in tests), Counter[str]()).items():
             yield f"known fault, {count:,} cases: {fault}"
+        verified = sum(test.verified for test in tests)
         counts = (
-            f"{sum(test.verified for test in tests):,} cases verified "
+            f"{verified:,} case{'s' * (verified != 1)} verified "
             f"({sum(test.elements for test in tests):,} elements)"
         )
         counts += f", {declined.total():,} declined" * bool(declined)

@@ -1,12 +1,13 @@
 """Every operator and type, against the golden model."""
 
 from collections.abc import Callable, Iterable
+from difflib import get_close_matches
 from typing import NamedTuple
 
 import pytest
 
 from harness.case import Case
-from harness.errors import Unsupported
+from harness.errors import BuildError, Unsupported
 from harness.operators import all_operators, find_operator
 from harness.ops.generation import can_exhaust, exhaustive, generate, plan_of
 from harness.plugin import activate
@@ -54,6 +55,11 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 @pytest.fixture
 def effort(request: pytest.FixtureRequest, device: Device, op: str, dtype: str) -> Effort:
     if not device.offers(op, dtype):
+        # A misspelt kernel would otherwise be skipped for ever.
+        for name in get_close_matches(
+            op, device.kernel_names() - all_operators().keys(), cutoff=0.8
+        ):
+            raise BuildError(f"KH_KERNEL({name}, ...) names no operator. Did you mean {op}?")
         raise Unsupported(f"{device.kernels.name} has no kernel for {op} {dtype}")
     return EFFORTS[activate(request.config).settings.effort]
 

@@ -58,6 +58,7 @@ class Check:
         self._faults: list[Fault] = []
         self._declined: Counter[str] = Counter()
         self._checked = self._unexamined = self._deaths = 0
+        self._lacks_kernel = False
         self._seconds_examining = self._seconds_failing = 0.0
 
     def run(self, cases: Iterable[Case], shrink_seconds: float) -> None:
@@ -65,9 +66,9 @@ class Check:
         if self._faults:
             failures = self._failures(shrink_seconds)
             raise Mismatch(failures, self._checked, self._unexamined, complete)
-        if not self._checked:
-            if not self._declined:
-                raise InvalidCase("There were no cases to check, so nothing was verified.")
+        if not (self._checked or self._declined):
+            raise InvalidCase("There were no cases to check, so nothing was verified.")
+        if self._lacks_kernel or not self._checked:
             raise Unsupported("; ".join(self._declined))
 
     def _run_batches(self, cases: Iterable[Case]) -> bool:
@@ -112,6 +113,7 @@ class Check:
         try:
             return _Entry(expectation, self._bench.encode(case, placement), inspected)
         except Unsupported as error:
+            self._lacks_kernel = True
             self._decline(str(error))
             return None
 
@@ -127,7 +129,8 @@ class Check:
             reply = self._bench.target.collect(job)
         except Interruption as interruption:
             if interruption.target_died:
-                self._charge(started)
+                if self._deaths:  # the first such case is tracked down, however slow that is
+                    self._charge(started)
                 return self._judge_after_death(batch)
             return self._judge_alone(batch[0]) if len(batch) == 1 else self._resend(batch)
         if reply.finding:
@@ -176,9 +179,12 @@ class Check:
         except TargetDied as death:
             self._deaths += 1
             self._record(expectation, died(expectation.case, death))
+            if self._deaths > 1:
+                self._charge(started)
         else:
             self._judge_seen(expectation, seen)
-        self._charge(started)
+            if not suspects:
+                self._charge(started)
         return True
 
     def _judge_seen(self, expectation: Expectation, seen: Observation) -> None:

@@ -48,7 +48,10 @@ class Device:
         self.check_all([case])
 
     def check_all(self, cases: Iterable[Case]) -> None:
-        """As `check`, but in batches. Raises Unsupported if no kernel took any of the cases."""
+        """As `check`, but in batches.
+
+        Raises Unsupported, after checking the rest, if a kernel is missing or declines every case.
+        """
         if not isinstance(cases, Iterable):
             raise InvalidCase("check_all() takes several cases. For one, use check().")
         Check(self._bench, self.ledger, self.progress).run(cases, self.shrink_seconds)
@@ -85,6 +88,9 @@ class Device:
 
     def offers(self, op: str, dtype: str) -> bool:
         return (op, dtype) in self._bench.offered
+
+    def kernel_names(self) -> set[str]:
+        return {op for op, _ in self._bench.offered}
 
     @property
     def room(self) -> int:

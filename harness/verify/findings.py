@@ -6,7 +6,7 @@ from harness.case import Case
 from harness.errors import LabError
 from harness.verify.bench import Bench, Observation
 from harness.verify.faults import Fault
-from harness.wire.protocol import Finding
+from harness.wire.protocol import GUARD_BYTES, Finding
 
 #: Bits of the Configurable Fault Status Register.
 _CAUSES = {
@@ -97,7 +97,8 @@ def _stray_write(case: Case, report: SimpleNamespace) -> str:
         if report.first == report.last
         else f"{report.first:+} to {report.last:+}"
     )
+    at_least = "at least " * (report.amount >= GUARD_BYTES)
     return (
-        f"The kernel wrote {count_bytes(report.amount)} {side} {_subject(case, report.subject)}, "
+        f"The kernel wrote {at_least}{count_bytes(report.amount)} {side} {_subject(case, report.subject)}, "
         f"at {span} from its {edge}."
     )

@@ -108,6 +108,17 @@ def test_missing_kernels_are_skipped_by_name(project):
     assert "1 passed, 1 skipped" in result.text
 
 
+def test_a_misspelt_kernel_is_not_skipped(project):
+    (project / "typo.c").write_text(
+        '#include "kernel_harness.h"\n'
+        "static kh_status run(const kh_case *c) { return KH_OK; }\n"
+        "KH_KERNEL(conv2d, KH_TYPE(INT8), run);"
+    )
+    (project / "typo.toml").write_text('sources = ["typo.c"]')
+    result = run_pytest(project, *SUITE, "--kernels", "typo.toml", "-k", "m4-conv_2d-int8")
+    assert result.status == 1 and "Did you mean conv_2d?" in result.text, result
+
+
 KNOWN = '[[known_faults]]\nop = "mul"\nkind = "{}"\nwhen = "{}"\n'
 
 

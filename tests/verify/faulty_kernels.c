@@ -5,7 +5,8 @@ enum {
     NONE,
     BATCH_OFFSET, MIDDLE_AXIS, ZERO_POINT_NARROWED, SWAPPED_SCALES, NO_LEFT_SHIFT, NO_UPPER_CLAMP,
     TIES_UP, SINGLE_ROUNDING, WRONG_TAIL, ONE_PAIR, CHANNEL_SCALE, WRAPPING_SUM, FAST_PATH,
-    DSP_ONLY, SKIPPED_TAIL, WRITE_AFTER, WRITE_BEFORE, SMALL_SCRATCH, STALE_SCRATCH, CHANGED_INPUT,
+    DSP_ONLY, SKIPPED_TAIL, WRITE_AFTER, WRITE_BEFORE, FAR_WRITE,
+    SMALL_SCRATCH, STALE_SCRATCH, CHANGED_INPUT,
     USED_OVER_READ, IDLE_OVER_READ, ALIGNED_DOWN, DEEP_STACK, CRASH, WILD_WRITE, HANG, DEAF_HANG,
     ERROR_STATUS, ABORT, EVERY_OTHER_TIME, DECLINES_ODD, DECLINES_ALL, GREEDY,
 };
@@ -71,6 +72,7 @@ static kh_status misbehave(const kh_case *c)
     switch (count < 5 ? NONE : FAULT) {
     case WRITE_AFTER: output[count] = output[count + 1] = output[count + 2] = 0x11; break;
     case WRITE_BEFORE: output[-1] = 0x11; break;
+    case FAR_WRITE: output[count + 700] = 0; break;
     case SMALL_SCRATCH: __builtin_memset(kh_scratch((size_t)count), 0x11, (size_t)count + 2); break;
     case STALE_SCRATCH: output[0] ^= *(int8_t *)kh_scratch(4); break;
     case CHANGED_INPUT: a[0]++; break;

@@ -40,6 +40,7 @@ def test_without_its_fault_the_kernel_passes(tmp_path, op):
         ("SKIPPED_TAIL", "unwritten-output", "left 1 of 17 output elements unwritten", 17),
         ("WRITE_AFTER", "stray-write", r"3 bytes after the output, at \+0 to \+2", 5),
         ("WRITE_BEFORE", "stray-write", "1 byte before the output, at -1", 5),
+        ("FAR_WRITE", "stray-write", r"1 byte after the output, at \+700 ", 5),
         ("SMALL_SCRATCH", "stray-write", "2 bytes after its scratch", 5),
         ("STALE_SCRATCH", "depends-on-scratch", "what its scratch held", 5),
         ("CHANGED_INPUT", "modified-input", "modified input 'a'", 5),
@@ -164,6 +165,8 @@ def test_declined_cases_are_counted_and_never_passed(tmp_path):
             device.check(product_of(3))
         with pytest.raises(Unsupported, match="no kernel for add int8"):
             device.check_all(generate("add", "int8", count=2))
+        with pytest.raises(Unsupported, match="no kernel for add int8"):
+            device.check_all([generate("add", "int8")[0], product_of(2)])
         with pytest.raises(HarnessError, match="no cases"):
             device.check_all([])
 
