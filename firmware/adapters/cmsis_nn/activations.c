@@ -15,11 +15,12 @@ static int32_t depth_of(const kh_case *c)
 static kh_status softmax_of_bytes(const kh_case *c)
 {
     const kh_input_scaling scaling = kh_softmax_scaling(c);
-    if (scaling.multiplier.shift < 0)
+    const kh_multiplier by = scaling.multiplier;
+    if (by.shift < 0)
         return kh_decline("CMSIS-NN's 8-bit softmax takes no negative shift");
 #define CALL(function)                                                                            \
     function(c->inputs->data, c->output->count / depth_of(c), depth_of(c),                        \
-             scaling.multiplier.mantissa, scaling.multiplier.shift, -scaling.radius, c->output->data)
+             by.mantissa, by.shift, -scaling.radius, c->output->data)
     if (KH_CMSIS_NN_SOFTMAX_U8 && c->output->type == KH_UINT8)
         CALL(arm_softmax_u8);
     else if (c->output->type == KH_INT16)
@@ -48,8 +49,8 @@ static kh_status sigmoid(const kh_case *c, arm_nn_activation_type type)
     const int32_t left_shift = 13 - scaling.shift;
     if (scaling.factor != 3 << 13 || left_shift >= 3)
         return kh_decline("CMSIS-NN's sigmoids take only power-of-two scales up to 2^-10");
-    return status_of(
-        arm_nn_activation_s16(c->inputs->data, c->output->data, c->output->count, left_shift, type));
+    return status_of(arm_nn_activation_s16(c->inputs->data, c->output->data, c->output->count,
+                                           left_shift, type));
 }
 
 static kh_status logistic(const kh_case *c)

@@ -17,6 +17,7 @@ static kh_status fully_connected(const kh_case *c)
     const kh_tensor *weights = &c->inputs[1];
     const int32_t units = weights->shape[0], depth = weights->shape[1];
     const int32_t rows = c->output->count / units;
+    const bool per_channel = weights->scale_count > 1;
     const cmsis_nn_dims input = {rows, 1, 1, depth}, filter = {depth, 1, 1, units};
     const cmsis_nn_dims bias = {1, 1, 1, units}, output = {rows, 1, 1, units};
     const cmsis_nn_fc_params params = params_of(c, p->activation);
@@ -27,15 +28,16 @@ static kh_status fully_connected(const kh_case *c)
                        weights->data, &bias, bias_of(c), &output, c->output->data))
 
     if (c->output->type == KH_INT8 && weights->type == KH_INT8) {
-        const cmsis_nn_quant_params either = {each.multiplier, each.shift, weights->scale_count > 1};
-        const cmsis_nn_context context = context_of(arm_fully_connected_s8_get_buffer_size(&filter));
+        const cmsis_nn_quant_params either = {each.multiplier, each.shift, per_channel};
+        const cmsis_nn_context context =
+            context_of(arm_fully_connected_s8_get_buffer_size(&filter));
         if (context.size) /* the caller fills it, as the weights are constant */
             arm_vector_sum_s8(context.buf, depth, units, weights->data, params.input_offset,
                               params.filter_offset, bias_of(c));
         return CALL(arm_fully_connected_wrapper_s8, either);
     }
-    if (weights->scale_count > 1)
-        return kh_decline("CMSIS-NN has per-channel fully_connected only for int8 inputs and weights");
+    if (per_channel)
+        return kh_decline("CMSIS-NN's per-channel fully_connected takes only int8 by int8");
     const cmsis_nn_per_tensor_quant_params one = {*each.multiplier, *each.shift};
     if (weights->type == KH_INT4) {
         const cmsis_nn_context context = context_of(0);

@@ -21,9 +21,9 @@ static layer layer_of(const kh_case *c)
 static kh_status average_pool_2d(const kh_case *c)
 {
     const layer l = layer_of(c);
-    const cmsis_nn_context context =
-        context_of(c->output->type == KH_INT8 ? arm_avgpool_s8_get_buffer_size(l.output.w, l.input.c)
-                                              : arm_avgpool_s16_get_buffer_size(l.output.w, l.input.c));
+    const cmsis_nn_context context = context_of(
+        c->output->type == KH_INT8 ? arm_avgpool_s8_get_buffer_size(l.output.w, l.input.c)
+                                   : arm_avgpool_s16_get_buffer_size(l.output.w, l.input.c));
     return CALL_BY_TYPE(arm_avgpool, &context, &l.params, &l.input, c->inputs->data, &l.filter,
                         &l.output, c->output->data);
 }
