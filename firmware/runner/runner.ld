@@ -32,6 +32,11 @@ SECTIONS {
         *(.ARM.exidx .ARM.exidx.*)
         __exidx_end = .;
     } > code
+    /* Loading the ELF would leave rubbish in a gap before .data, and spoil the checksum. */
+    .padding : {
+        BYTE(0)
+        . = ALIGN(32);
+    } > code
 
     /* Lowest, so that an overflow runs out of RAM rather than into variables. */
     .kernel_stack (NOLOAD) : {
