@@ -8,7 +8,7 @@ from harness.errors import LabError
 from harness.loaders.base import Loader, serial_settings
 from harness.processes import Child
 from harness.wire.link import Link
-from harness.wire.serial_link import open_serial
+from harness.wire.serial_link import open_emulated_uart
 
 _TERMINALS = (0, 1, 2, 5)
 _PARAMETERS: dict[str, int | str] = {
@@ -38,11 +38,11 @@ class FvpLoader(Loader):
         for name, value in (ours | settings.parameters).items():
             command += ["-C", f"{name}={int(value) if isinstance(value, bool) else value}"]
         self._fvp = Child(command, "load")
-        self._port = self._fvp.expect(_LISTENING, "the port of UART0", settings.timeout)[1]
+        self._port = int(self._fvp.expect(_LISTENING, "the port of UART0", settings.timeout)[1])
 
     def open_link(self, image: Image) -> Link:
         try:
-            return open_serial(self._link, f"socket://127.0.0.1:{self._port}")
+            return open_emulated_uart(self._link, self._port)
         except LabError as error:
             assert self._fvp
             raise LabError(

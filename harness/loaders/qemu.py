@@ -73,9 +73,9 @@ class QemuLoader(Loader):
     def open_link(self, image: Image) -> Link:
         link = self._board.link
         if isinstance(link, SerialLink):
-            from harness.wire.serial_link import open_serial
+            from harness.wire.serial_link import open_emulated_uart
 
-            return open_serial(link, f"socket://127.0.0.1:{self._port}")
+            return open_emulated_uart(link, self._port)
         return MemoryLink(self._memory, link, image)
 
     def cost_of(self, count: int) -> int:

@@ -31,6 +31,8 @@ _WRITE_GRACE = 10.0
 #: Changing a timeout renegotiates an RFC 2217 port, so one short timeout is set for good.
 _READ_STEP = 0.02
 _MOST = 1 << 16
+#: In bytes a second.
+_SLOWEST_EMULATED = 500.0
 
 
 def open_serial(settings: Settings, port: str) -> Link:
@@ -52,6 +54,13 @@ def open_serial(settings: Settings, port: str) -> Link:
             if not _may_appear(error) or time.monotonic() > deadline:
                 raise LabError("port", _explain(port, error)) from error
         time.sleep(0.1)
+
+
+def open_emulated_uart(settings: Settings, port: int) -> Link:
+    """An emulator's UART ignores the baud rate, and on a busy host is far slower."""
+    link = open_serial(settings, f"socket://127.0.0.1:{port}")
+    link.bytes_per_second = _SLOWEST_EMULATED
+    return link
 
 
 class _SerialLink:
