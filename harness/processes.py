@@ -16,6 +16,7 @@ from harness.errors import LabError
 
 #: Between asking a program to end and killing it. A container's wrapper needs a moment.
 GRACE_SECONDS = 2
+#: So many of its first lines are kept, and as many of its last.
 _LINES_KEPT = 200
 _LINES_QUOTED = 8
 _LONGEST_LINE = 4096
@@ -81,7 +82,7 @@ else:
 
 
 class Child:
-    """A running program whose output is drained, and its last lines kept.
+    """A running program whose output is drained as it comes.
 
     Every failure is a LabError at `stage`.
     """
@@ -96,7 +97,8 @@ class Child:
         pass_fds: Sequence[int] = (),
     ) -> None:
         self.name, self._stage = command[0], stage
-        self._lines: deque[str] = deque(maxlen=_LINES_KEPT)
+        self._first: list[str] = []
+        self._last: deque[str] = deque(maxlen=_LINES_KEPT)
         self._news = threading.Condition()
         self._silent = self._closed = False
         self._family = _Family()
@@ -125,7 +127,7 @@ class Child:
     @property
     def output(self) -> str:
         with self._news:
-            return "\n".join(self._lines)
+            return "\n".join([*self._first, *self._last])
 
     def wait(self, timeout: float) -> int | None:
         """The exit status, or None if it is still running after `timeout` seconds."""
@@ -177,7 +179,8 @@ class Child:
         with self._process.stdout as stream:
             while line := stream.readline(_LONGEST_LINE):
                 with self._news:
-                    self._lines.append(line.decode(errors="replace").rstrip())
+                    kept = self._first if len(self._first) < _LINES_KEPT else self._last
+                    kept.append(line.decode(errors="replace").rstrip())
                     self._news.notify_all()
         with self._news:
             self._silent = True
