@@ -10,7 +10,9 @@ double kh_rescaling_factor(const kh_case *c, int32_t channel, bool product_in_fl
 
 kh_multiplier kh_convolution_multiplier(const kh_case *c, int32_t channel)
 {
-    return kh_quantize_multiplier(kh_rescaling_factor(c, channel, KH_PROFILE_CONVOLUTION_PRODUCT));
+    bool product = c->inputs[0].type == KH_UINT8 ? KH_PROFILE_UINT8_CONVOLUTION_PRODUCT
+                                                 : KH_PROFILE_CONVOLUTION_PRODUCT;
+    return kh_quantize_multiplier(kh_rescaling_factor(c, channel, product));
 }
 
 kh_multiplier kh_fully_connected_multiplier(const kh_case *c, int32_t channel)

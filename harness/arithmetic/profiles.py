@@ -23,6 +23,7 @@ class Profile(msgspec.Struct, frozen=True):
     sub: Literal["float64", "float32"] = "float64"
     mul: Literal["float64", "float32"] = "float64"
     convolution: Literal["float64", "product"] = "float64"
+    uint8_convolution: Literal["float64", "product"] = "float64"
     fully_connected: Literal["float64", "product", "real"] = "float64"
     per_channel_fully_connected: Literal["float64", "product", "real"] = "float64"
     batch_matmul: Literal["float64", "product"] = "float64"
@@ -42,6 +43,16 @@ SWITCHES: dict[str, tuple[str, ...]] = {
     name: get_args(hint) for name, hint in get_type_hints(Profile).items() if name != "name"
 }
 
+_TFLM_2020 = Profile(
+    "tflm-2020",
+    sub="float32",
+    mul="float32",
+    uint8_convolution="product",
+    fully_connected="product",
+    batch_matmul="product",
+    rectifiers="float32",
+)
+
 PRESETS = {
     profile.name: profile
     for profile in (
@@ -53,14 +64,9 @@ PRESETS = {
             batch_matmul="product",
             rectifiers="float32",
         ),
-        Profile(
-            "tflm-2020",
-            sub="float32",
-            mul="float32",
-            fully_connected="product",
-            batch_matmul="product",
-            rectifiers="float32",
-        ),
+        _TFLM_2020,
+        # Only the CMSIS-NN kernel of that time derived MUL's multiplier in float32.
+        replace(_TFLM_2020, name="tflm-2020-reference", mul="float64"),
         Profile(
             "litert",
             fully_connected="real",

@@ -88,7 +88,7 @@ class Convolving(Linear):
         return prod(weights[1:])
 
     def precision(self, case: Case, profile: Profile) -> str:
-        return profile.convolution
+        return profile.uint8_convolution if case.dtype == "uint8" else profile.convolution
 
     def padded_image(self, case: Case) -> Shape:
         return case.inputs[0].shape

@@ -33,6 +33,7 @@ EXAMPLES = [
     (MUL, "tflm", 15),
     (MUL, "tflm-2021", 15),
     (MUL, "tflm-2020", 14),
+    (MUL, "tflm-2020-reference", 15),
     (HALVES, "tflm", 1),
     (HALVES, "litert", 0),
     (HALVES.replace(pot_scale_int16=False), "litert", 1),

@@ -63,6 +63,18 @@ def test_which_profiles_take_the_product_of_scales_in_float32(op):
 
 
 @pytest.mark.parametrize("op", ["conv_2d", "depthwise_conv_2d"])
+@pytest.mark.parametrize(("dtype", "expected"), [("int8", 2), ("uint8", 3)])
+def test_in_2020_only_uint8_convolutions_took_that_product(op, dtype, expected):
+    scales = tuple(map(float.fromhex, ("0x1.8f5c28p-2", "0x1.70a3d8p-4", "0x1.70a3d8p-2")))
+    input, weights = (
+        Tensor(np.full((1, 1, 1, 1), code, dtype), Quant(scale, 0))
+        for code, scale in zip((25, 1), scales, strict=False)
+    )
+    case = Case(op, input, weights, output=Quant(scales[2], 0))
+    assert golden(case, "tflm-2020").item() == expected
+
+
+@pytest.mark.parametrize("op", ["conv_2d", "depthwise_conv_2d"])
 def test_same_padding_is_sized_for_the_dilated_filter(op):
     input, weights = codes([1, 2, 3, 4], shape=(1, 1, 4, 1)), codes([1, 10], shape=(1, 1, 2, 1))
     assert golden(Case(op, input, weights, output=ONE, dilation=3)).ravel().tolist() == [
