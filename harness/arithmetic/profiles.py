@@ -105,7 +105,7 @@ def alternatives(profile: Profile) -> Iterator[tuple[str, Profile]]:
 def c_definitions(profile: Profile) -> list[str]:
     """For each setting of each switch, a macro that is 1 or 0: KH_PROFILE_ROUNDING_SINGLE."""
     return [
-        f"#define {f'KH_PROFILE_{switch}_{setting}'.upper()} {getattr(profile, switch) == setting:d}"
+        f"#define KH_PROFILE_{switch.upper()}_{value.upper()} {getattr(profile, switch) == value:d}"
         for switch, settings in SWITCHES.items()
-        for setting in settings
+        for value in settings
     ]
