@@ -22,7 +22,7 @@ static kh_status relu6(const kh_case *c)
 {
     /* TFLite Micro only clamps, as if the output had the input's quantization. */
     kh_tensor output = *c->output;
-    if (KH_PROFILE_RELU6_CLAMP && output.type != KH_UINT8) {
+    if (output.type == KH_UINT8 ? KH_PROFILE_UINT8_RELU6_CLAMP : KH_PROFILE_RELU6_CLAMP) {
         output.scale = c->inputs->scale;
         output.zero_point = c->inputs->zero_point;
     }

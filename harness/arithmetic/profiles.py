@@ -34,6 +34,7 @@ class Profile(msgspec.Struct, frozen=True):
     rectifiers: Literal["float64", "float32"] = "float64"
     #: Whether RELU6 heeds its output's quantization.
     relu6: Literal["clamp", "rescale"] = "clamp"
+    uint8_relu6: Literal["clamp", "rescale"] = "rescale"
 
     def __str__(self) -> str:
         return self.name if self.rounding == "double" else f"{self.name}, single rounding"
@@ -51,6 +52,7 @@ _TFLM_2020 = Profile(
     fully_connected="product",
     batch_matmul="product",
     rectifiers="float32",
+    uint8_relu6="clamp",
 )
 
 PRESETS = {

@@ -94,7 +94,7 @@ class Relu6(Relu):
     tflite = TfliteForm(versions=USUAL_VERSIONS)
 
     def _codes(self, case: Case, profile: Profile, codes: Array) -> Array:
-        if profile.relu6 == "rescale" or case.dtype == "uint8":
+        if (profile.uint8_relu6 if case.dtype == "uint8" else profile.relu6) == "rescale":
             return super()._codes(case, profile, codes)
         limits = activation_range(self.name, case.dtype, case.inputs[0].quant)
         return np.asarray(clamp(codes, *limits))

@@ -31,6 +31,11 @@ def test_only_litert_rescales_relu6():
     assert golden(case, "litert").tolist() == [10, 18, 34]
 
 
+def test_uint8_relu6_only_clamped_in_2020():
+    case = Case("relu6", Tensor(np.uint8([4, 100]), Quant(0.5)), output=Quant(0.25, 10))
+    assert (golden(case).tolist(), golden(case, "tflm-2020").tolist()) == ([18, 34], [4, 12])
+
+
 def test_older_tflite_micro_divides_the_scales_in_float32():
     case = Case("relu", Tensor(np.int16([10803]), Quant(0.00023331997)), output=Quant(9.332799e-05))
     assert (golden(case, "tflm").item(), golden(case, "tflm-2021").item()) == (27007, 27008)
