@@ -6,9 +6,9 @@ import pytest
 from harness.cli import main
 
 
-def run_pytest(folder):
+def run_pytest(folder, *tests):
     command = [sys.executable, "-m", "pytest", "--board", "virtual-m4", "--effort", "quick"]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    done = subprocess.run([*command, *tests], cwd=folder, capture_output=True, text=True)
     return done.returncode, done.stdout
 
 
@@ -21,7 +21,7 @@ def test_a_new_project_passes_and_catches_the_fault_that_it_suggests(tmp_path):
 
     source = folder / "add.c"
     source.write_text(source.read_text().replace("kh_clamp(sum, range)", "sum"))
-    status, output = run_pytest(folder)
+    status, output = run_pytest(folder, "test_add.py::test_one_case")
     assert status == 1
     assert "not clamped" in output
 
