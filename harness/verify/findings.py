@@ -99,6 +99,6 @@ def _stray_write(case: Case, report: SimpleNamespace) -> str:
     )
     at_least = "at least " * (report.amount >= GUARD_BYTES)
     return (
-        f"The kernel wrote {at_least}{count_bytes(report.amount)} {side} {_subject(case, report.subject)}, "
-        f"at {span} from its {edge}."
+        f"The kernel wrote {at_least}{count_bytes(report.amount)} {side} "
+        f"{_subject(case, report.subject)}, at {span} from its {edge}."
     )

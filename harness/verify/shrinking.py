@@ -9,7 +9,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import combinations
+from itertools import combinations, islice
 from typing import Any
 
 import numpy as np
@@ -30,9 +30,9 @@ def shrink(fault: Fault, examine: Callable[[Case], Fault | None], seconds: float
     """The simplest case found in time that shows the same kind of fault."""
     deadline = time.monotonic() + seconds
 
-    def improve(simplify: Callable[[Fault], Iterator[Proposal]]) -> Fault | None:
+    def improve(proposals: Iterator[Proposal], start: int) -> tuple[int, Fault] | None:
         complexity = _complexity(fault.case)
-        for propose in simplify(fault):
+        for position, propose in islice(enumerate(proposals), start, None):
             if time.monotonic() > deadline:
                 break
             try:
@@ -41,15 +41,17 @@ def shrink(fault: Fault, examine: Callable[[Case], Fault | None], seconds: float
             except (InvalidCase, CaseTooLarge, Unsupported):
                 continue
             if found and found.kind == fault.kind:
-                return found
+                return position, found
         return None
 
     before = None
     while fault is not before:
         before = fault
         for simplify in (_one_element, _cuts, _fewer_axes, _attributes, _quantization, _values):
-            while smaller := improve(simplify):
-                fault = smaller
+            # What has just worked may work again. What failed before it waits for the next round.
+            position = 0
+            while improved := improve(simplify(fault), position):
+                position, fault = improved
     return fault
 
 
@@ -112,16 +114,13 @@ def _cuts(fault: Fault) -> Iterator[Proposal]:
         groups = [
             group for size in sorted(sizes, reverse=True) for group in combinations(members, size)
         ]
-        lengths = {*TAIL_LENGTHS, extent // 4, extent // 2, extent - _step(extent), extent - 1}
+        # Taking off a power of two keeps a vector loop's tail as it was.
+        shortened = (extent - (1 << bits) for bits in range(extent.bit_length()))
+        lengths = {*TAIL_LENGTHS, extent // 4, extent // 2, *shortened}
         for length in sorted(n for n in lengths if 0 < n < extent):
             for start in sorted({0, (extent - length) // 2, extent - length}):
                 for group in groups:
                     yield partial(_cut, case, group, slice(start, start + length))
-
-
-def _step(extent: int) -> int:
-    """About an eighth, in whole vectors, so that a long tensor shortens fast and keeps its tail."""
-    return max(16, extent // 128 * 16)
 
 
 def _cut(case: Case, group: tuple[Extent, ...], kept: slice) -> Case:

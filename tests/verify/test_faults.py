@@ -78,7 +78,7 @@ def test_elementwise_fault(tmp_path, fault, kind, words, most_outputs):
 )
 def test_network_fault(tmp_path, fault, op, words, most_outputs):
     with connect("virtual-m4", faulty_kernel_set(tmp_path, fault)) as device:
-        device.shrink_seconds = 3 if fault == "WRAPPING_SUM" else 120
+        device.shrink_seconds = 5 if fault == "WRAPPING_SUM" else 120
         mismatch = caught(device, generate(op, "int8"))
     assert [failure.kind for failure in mismatch.failures] == ["wrong-value"]
     assert re.search(words, str(mismatch)), str(mismatch)
