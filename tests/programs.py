@@ -1,14 +1,12 @@
-"""Programs that some tests need, and that CI must have."""
+"""The programs that some tests run."""
 
-import os
 import shutil
 
-import pytest
+from tests import needs
 
 QEMU, GCC = "qemu-system-arm", "arm-none-eabi-gcc"
 
 
 def need(*programs):
     for program in programs:
-        if not shutil.which(program):
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not on PATH")
+        needs.need(shutil.which(program), program)
