@@ -7,6 +7,7 @@ from pyocd.tools.lists import StubProbe
 
 from harness.boards.model import Board, Cpu, Memory, MemoryLink, Pyocd, Region
 from harness.errors import FileError, LabError
+from harness.lab.locks import borrowing, probe_key
 from harness.loaders.pyocd_cores import CPUS
 from harness.loaders.pyocd_session import close_session, failing_as, find_probe, new_session
 
@@ -22,6 +23,7 @@ _INTERNAL_END = 0x4000_0000
 #: Chips leave reset on a slow internal oscillator, some on one this slow.
 _SLOWEST_CLOCK = 2_000_000
 _WITH_FPU = ("cortex-m4", "cortex-m7", "cortex-m33", "cortex-m55", "cortex-m85")
+_PROBE_WAIT = 60.0
 
 
 def board_for_target(name: str, probe: str | None = None) -> Board:
@@ -93,7 +95,12 @@ def _described_core(target: Any) -> tuple[Cpu, bool] | None:
 
 
 def _ask_the_chip(name: str, probe: str | None) -> tuple[Cpu, bool]:
-    session = new_session(find_probe(probe, name), name)
+    found = find_probe(probe, name)
+    with borrowing(probe_key(found.unique_id), _PROBE_WAIT):
+        return _read_core(new_session(found, name), name)
+
+
+def _read_core(session: Any, name: str) -> tuple[Cpu, bool]:
     try:
         with failing_as("probe", f"Check that the probe is wired to a {name} that has power."):
             session.open()

@@ -22,6 +22,7 @@ from harness.errors import LabError, printable
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
+POLL_SECONDS = 0.1
 _LONGEST_COMMAND = 80
 #: Process ids repeat from one container to the next.
 _SALT = secrets.token_hex(4)
@@ -96,6 +97,20 @@ class Locks:
             f"since {time.strftime('%Y-%m-%d %H:%M:%S')}: {command})"
         )
         return Holder(text.encode(errors="replace").decode(), self._run, this_thread())
+
+
+@contextmanager
+def borrowing(key: str, wait: float) -> Iterator[None]:
+    """For a moment's use of equipment, before a unit has been chosen."""
+    locks, deadline = Locks(), time.monotonic() + wait
+    while holder := locks.take([key]):
+        if time.monotonic() > deadline or holder.thread == this_thread():
+            raise LabError("lock", f"The {key} is held by {holder.text}. Try again later.")
+        time.sleep(POLL_SECONDS)
+    try:
+        yield
+    finally:
+        locks.release()
 
 
 def holder_of(keys: Iterable[str]) -> Holder | None:

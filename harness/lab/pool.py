@@ -10,12 +10,11 @@ from harness.errors import HarnessError, LabError
 from harness.lab.files import Lab, LabUnit
 from harness.lab.leases import Lease, Lender, persist
 from harness.lab.local import LocalLender
-from harness.lab.locks import Holder, this_thread
+from harness.lab.locks import POLL_SECONDS, Holder, this_thread
 from harness.lab.notes import Notes
 from harness.loaders.base import Loader
 
 DEFAULT_WAIT = 600.0
-_POLL = 0.1
 
 
 class Pool:
@@ -79,7 +78,7 @@ class Pool:
                 elif found != told:
                     told, left = found, deadline - time.monotonic()
                     self.say(f"Waiting up to {left:.0f} s for {self.board.name}: {_listing(found)}")
-                time.sleep(_POLL)
+                time.sleep(POLL_SECONDS)
             return found
         finally:
             self._lender.withdraw()

@@ -69,9 +69,8 @@ def units_of(records: Sequence[Record]) -> list[UnitHealth]:
             health.tests += 1
             health.cases += record.judged
             health.errors += record.outcome == "error"
-        # The steps that failed to save one unit are no mark against the unit that took over.
-        if troubled := next(iter(record.set_aside), record.unit):
-            health = unit(record.board, troubled)
+        if record.troubled_unit:
+            health = unit(record.board, record.troubled_unit)
             health.recoveries = dict(Counter(health.recoveries) + Counter(record.recoveries))
     return [units[key] for key in sorted(units)]
 

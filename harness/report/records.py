@@ -116,3 +116,8 @@ class Record(msgspec.Struct, kw_only=True):
     recoveries: dict[str, int] = {}
     #: The units that were given up during the test, and why.
     set_aside: dict[str, str] = {}
+
+    @property
+    def troubled_unit(self) -> str:
+        """The steps that failed to save one unit are no mark against the unit that took over."""
+        return next(iter(self.set_aside), self.unit)

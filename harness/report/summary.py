@@ -80,11 +80,12 @@ def totals(records: Sequence[Record]) -> Iterator[str]:
 
 
 def _health(board: str, tests: Sequence[Record]) -> Iterator[str]:
-    for unit in sorted({test.unit for test in tests}):
-        steps = sum((Counter(t.recoveries) for t in tests if t.unit == unit), Counter[str]())
-        if steps:
-            counts = ", ".join(f"{step} {count:,}" for step, count in steps.items())
-            yield f"recoveries in tests that ended on {unit or board}: {counts}"
+    steps: dict[str, Counter[str]] = defaultdict(Counter)
+    for test in tests:
+        steps[test.troubled_unit or board].update(test.recoveries)
+    for unit, taken in sorted(steps.items()):
+        if taken:
+            yield f"recoveries on {unit}: {', '.join(f'{s} {n:,}' for s, n in taken.items())}"
     set_aside = {unit: reason for test in tests for unit, reason in test.set_aside.items()}
     for unit, reason in set_aside.items():
         if not any(reason in test.message for test in tests):

@@ -125,7 +125,7 @@ class Target:
         try:
             reply = self._reply_to(job)
             if reply.finding not in _HARMLESS:
-                job.reply = reply
+                job.reply, self._setbacks = reply, 0
                 self._session.restart()
                 self._check_image(self._session.greet())
             elif reply.report and job.output_bytes and not reply.finding:

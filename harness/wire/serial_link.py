@@ -7,6 +7,7 @@ import select
 import socket
 import sys
 import time
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -47,9 +48,10 @@ def open_serial(settings: Settings, port: str) -> Link:
     deadline = time.monotonic() + _APPEARS_WITHIN
     while True:
         try:
-            return _SerialLink(
-                serial.serial_for_url(port, settings.baud, **options), settings, selectable
-            )
+            # pyserial's RFC 2217 client calls Thread.setDaemon, which -W error would make fatal.
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                opened = serial.serial_for_url(port, settings.baud, **options)
+            return _SerialLink(opened, settings, selectable)
         except _PORT_ERRORS as error:
             if not _may_appear(error) or time.monotonic() > deadline:
                 raise LabError("port", _explain(port, error)) from error

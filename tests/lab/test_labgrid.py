@@ -134,7 +134,10 @@ def test_the_suite_passes_on_two_exporters(tmp_path, farm, runs):
 
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGINT"])
 def test_a_signal_frees_the_place_before_the_run_ends(tmp_path, farm, runs, name):
+    # A background job ignores SIGINT, and its children would inherit that.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     run = runs.start(*LAB)
+    signal.signal(signal.SIGINT, before)
     run.reach(lambda: holders(tmp_path))
     assert len(farm.held()) == 1
     run.process.send_signal(getattr(signal, name))
