@@ -108,6 +108,8 @@ def find_probe(wanted: str | None, target: str) -> DebugProbe:
     probe: DebugProbe = probes[0]
     if isinstance(probe, TCPClientProbe):
         probe._socket = _ImpatientSocket(*probe._socket._address)
+        # The unit is ours alone anyway, and the server would keep the lock of a killed client.
+        probe.lock = probe.unlock = lambda: None
     return probe
 
 

@@ -78,12 +78,6 @@ class VirtualProbe(DebugProbe):  # type: ignore[misc]
     def close(self) -> None:
         self._open = False
 
-    def lock(self) -> None:
-        """Does nothing, since pyOCD's server would keep the lock of a client that was killed."""
-
-    def unlock(self) -> None:
-        pass
-
     def connect(self, protocol: DebugProbe.Protocol | None = None) -> None:
         # Like most real probes, it prefers SWD.
         self._protocol = protocol if protocol is self.Protocol.JTAG else self.Protocol.SWD

@@ -2,12 +2,14 @@
 
 import json
 import sys
+from contextlib import closing
 
 import pytest
 
 from harness import connect, generate
 from harness.cli import main
 from harness.errors import LabError
+from harness.loaders.pyocd_session import find_probe
 from tests.lab.farm import HOLDING, unit_of, write_lab
 from tests.virtual.served import serve_twin
 
@@ -73,6 +75,15 @@ def test_either_the_probe_or_the_port_locks_a_unit(twins):
                 connect("evkmimx8mq", probe=probe, port=port).__enter__()
         device.check_all(CASES)
         assert not device.target.tally["resynchronise"]
+
+
+def test_a_holder_that_vanishes_in_a_transfer_does_not_block_the_probe_server(twins):
+    probe = find_probe(twins[0].probe, "cortex_m")
+    probe.open()
+    probe.lock()
+    # While this connection lasts, no new thread of the server can pass for the lock's owner.
+    with closing(probe._socket), connect("evkmimx8mq", probe=twins[0].probe, port=twins[0].port):
+        pass
 
 
 def test_four_workers_share_one_unit_of_each_of_two_boards(tmp_path, twins, runs):
