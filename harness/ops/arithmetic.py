@@ -3,7 +3,9 @@
 import math
 import operator
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -20,11 +22,15 @@ from harness.arithmetic.profiles import Profile
 from harness.attributes import Activation, Attributes
 from harness.case import Case
 from harness.errors import InvalidCase, UndefinedCase
-from harness.operators import TfliteForm, register
-from harness.ops.arithmetic_cases import draw_plain_operands, draw_quantized_operands
+from harness.operators import Sketch, TfliteForm, register
+from harness.ops.arithmetic_cases import (
+    draw_plain_operands,
+    draw_quantized_operands,
+    power_of_two_scales,
+)
 from harness.ops.binary import Binary, Focus
 from harness.ops.draw import Draw
-from harness.tensor import QUANTIZED, Array, Shape, Tensor
+from harness.tensor import QUANTIZED, Array, Quant, Shape, Tensor
 
 #: LiteRT takes a scale for a power of two if its logarithm is within 0.001 of a whole number.
 _NEARLY_ONE = np.float32(1.000693)
@@ -163,6 +169,19 @@ class AddOrSubtract(Arithmetic):
         ):
             parameters |= {f"{name}_mult": mantissa, f"{name}_shift": shift}
         return parameters
+
+    def plan(self, dtype: str) -> Sequence[Sketch]:
+        sketches = list(super().plan(dtype))
+        if dtype == "int16":
+            # The scales lie below, around and above 1, and the last does not allow the shift.
+            settings = ((2.0**-12, True), (1.0, True), (8.0, True), (2.0**-12, False))
+            for scales, (unit, allowed) in product(power_of_two_scales(), settings):
+                sketches.append(partial(self._shifted, [unit * s for s in scales], allowed))
+        return sketches
+
+    def _shifted(self, scales: Sequence[float], allowed: bool, draw: Draw) -> Case:
+        a, b = (Tensor(draw.codes((24,), "int16") >> 1, Quant(scale)) for scale in scales[:2])
+        return Case(self.name, a, b, output=Quant(scales[2]), pot_scale_int16=allowed)
 
 
 def _power_of_two_shifts(case: Case) -> tuple[int, int] | None:

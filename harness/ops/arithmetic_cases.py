@@ -87,6 +87,17 @@ def _power_of_two(scale: float) -> float:
     return 2.0 ** round(math.log2(scale))
 
 
+def power_of_two_scales() -> list[tuple[float, ...]]:
+    """For int16 inputs and their sum: scales at which one shift would do, and near misses."""
+    shifts = [(2.0**-gap, 1.0, 1.0) for gap in (0, 1, 2, 5, 15)]
+    shifts += [(0.25, 0.5, 1.0), (0.5, 2.0, 1.0), (2.0, 2.0, 1.0)]
+    # A scale within 0.069% of a power of two is taken for one, which shows even at a wide gap.
+    shifts += [(2.0**-gap, 1.0006, 1.0) for gap in (31, 32)]
+    for off in (1.00067, 1 / 1.00067, 1.00072, 1 / 1.00072, 1.3):
+        shifts += [(off / 2, 1.0, 1.0), (0.5, 1.0, off)]
+    return [scales for a, b, output in shifts for scales in ((a, b, output), (b, a, output))]
+
+
 def draw_plain_operands(
     draw: Draw, shapes: tuple[Shape, Shape], focus: Focus, combine: Combine
 ) -> list[Tensor]:
@@ -107,11 +118,13 @@ def draw_plain_operands(
         reaches = [(1 << bits) - 1, 1 << value_bits - bits]
     else:
         reaches = [(1 << value_bits - 1) - 1, 1 << value_bits - 1]
+    # Sums and differences reach both ends of the type.
+    lows = [-reach if combine is operator.mul else -max(reaches) for reach in reaches]
     return [
         Tensor(
-            draw.among(shape, np.array([-reach, -1, 0, 1, reach], dtype))
+            draw.among(shape, np.array([low, -1, 0, 1, reach], dtype))
             if focus.flavour == "corners"
-            else draw.integers(shape, -reach, reach, dtype)
+            else draw.integers(shape, low, reach, dtype)
         )
-        for shape, reach in zip(shapes, reaches, strict=True)
+        for shape, low, reach in zip(shapes, lows, reaches, strict=True)
     ]

@@ -16,7 +16,7 @@ from harness.operators import USUAL_VERSIONS, TfliteForm, register
 from harness.ops.draw import Draw
 from harness.ops.unary import FLOAT, Unary, conversion_multiplier, in_blocks, named, steps_of
 from harness.ops.unary_cases import RATIOS, SWEEP, quant_in_turn, rescaling, sweep, unsaturated
-from harness.tensor import LIMITS, QUANTIZED, Array, Quant, Shape, Tensor
+from harness.tensor import LIMITS, QUANTIZED, TYPE_BITS, Array, Quant, Shape, Tensor
 
 #: For each input type, the output types that at least one of the runtimes has.
 _OUTPUTS = {
@@ -78,6 +78,8 @@ class Quantize(Unary):
         if dtype == "float32":
             kinds = ("ordinary", "tie", "near tie", "corners")
         styles = [f"{target}:{kind}" for target in _OUTPUTS[dtype] for kind in kinds]
+        if "int32" in _OUTPUTS[dtype]:  # results so wide that they show a multiplier's last bit
+            styles += ["int32:vast"] * 3
         # Runtimes only flip the top bit when that is all that the conversion does.
         return styles + {"int8": ["uint8:flip"], "uint8": ["int8:flip"]}.get(dtype, [])
 
@@ -92,6 +94,9 @@ class Quantize(Unary):
         source, output = rescaling(draw, (dtype, target), kind, turn)
         if kind == "flip":
             output = Quant(source.scale, source.zero_point - LIMITS[dtype][0] + LIMITS[target][0])
+        if kind == "vast":
+            factor = draw.uniform(0.5, 0.99) * 2 ** (31 - TYPE_BITS[dtype])
+            source = Quant(float(output.scale) * factor, source.zero_point)
         if shape != SWEEP:
             tensor = unsaturated(draw, shape, (dtype, target), (source, output))
         elif dtype == "int32":

@@ -48,6 +48,9 @@ _INT16_EDGES = {
     f"factor {factor}": factor / (24 * 512) / 2**13
     for factor in (16383.75, 20000, 20002)
 }
+#: The 23 bits that an int8 result drops: exactly a half, and the most that rounds down.
+_BRINKS = {"on a tie": 1 << 22, "short of a tie": (1 << 22) - 2}
+_INT8_EDGES = ("radius 1", "radius 3", "near tie", "near tie")
 
 
 class Sigmoid(Unary):
@@ -95,10 +98,13 @@ class Sigmoid(Unary):
     def _in_fixed_point(self, case: Case, steps: Array) -> Array:
         multiplier = _int8_multiplier(case)
         radius = input_radius(4, multiplier.shift)
-        # With no shift to the right, one rounding and two agree.
-        scaled = requantize(clamp(steps, -radius, radius), multiplier, "single")
-        logistic = one_over_one_plus(exp_of_negative(-abs(scaled), 4 + self.doublings))
+        logistic = self._logistic(clamp(steps, -radius, radius), multiplier)
         return self.to_steps(np.where(abs(steps) < radius, logistic, ONE), steps < 0)
+
+    def _logistic(self, steps: Array, multiplier: Multiplier) -> Array:
+        """Of the magnitude, in Q0.31. With no shift to the right, one rounding and two agree."""
+        scaled = requantize(steps, multiplier, "single")
+        return one_over_one_plus(exp_of_negative(-abs(scaled), 4 + self.doublings))
 
     def _int16_multiplier(self, case: Case) -> tuple[int, int]:
         scale = _scale_within(case, 2**-30, 8 / 3)
@@ -135,20 +141,42 @@ class Sigmoid(Unary):
             return ("usual", "wide", "fine", "usual", "corners")
         if dtype == "uint8":
             return ("usual", "wide", "near tie", "near tie")
-        special = _INT16_EDGES if dtype == "int16" else ("radius 1", "radius 3", *["near tie"] * 2)
+        special = _INT16_EDGES if dtype == "int16" else _INT8_EDGES
         return ("usual", "wide", "usual", "fine", "usual", *special)
 
     def sketch(self, dtype: str, style: str, shape: Shape, turn: int, draw: Draw) -> Case:
         if dtype == "float32":
             return Case(self.name, Tensor(_draw_floats(draw, shape, style)))
         # A short case that is saturated throughout would check little.
-        scale = self._draw_scale(draw, dtype, style if shape == SWEEP else "usual", turn)
-        quant = quant_in_turn(draw, dtype, 2 if style == "near tie" else turn, scale)
-        if style.startswith("radius"):
-            quant = Quant(scale, LIMITS[dtype][0] + draw.between(4, 251))
+        quant = self._draw_quant(draw, dtype, style if shape == SWEEP else "usual", turn)
         tensor = sweep(draw, dtype, quant) if shape == SWEEP else draw.tensor(shape, dtype, quant)
         steps, zero_point = self.output_range(dtype)
         return Case(self.name, tensor, output=Quant(1 / steps, zero_point))
+
+    def _draw_quant(self, draw: Draw, dtype: str, style: str, turn: int) -> Quant:
+        if style in _BRINKS:
+            return Quant(self._brink_scale(draw, _BRINKS[style]), 127)
+        scale = self._draw_scale(draw, dtype, style, turn)
+        if style.startswith("radius"):
+            return Quant(scale, LIMITS[dtype][0] + draw.between(4, 251))
+        return quant_in_turn(draw, dtype, 2 if style == "near tie" else turn, scale)
+
+    def _brink_scale(self, draw: Draw, dropped: int) -> float:
+        """A scale at which the Q0.31 logistic of one negative step ends in these bits.
+
+        The real result stays clear of the tie, so that in float32 any maths library would do.
+        """
+        codes = self.output_range("int8")[0]
+        while True:
+            steps = draw.integers((64, 1), 20, 127)
+            logistics = (draw.integers((64, 1), 128, 255) + 0.5) / 256
+            solved = np.log(logistics / (1 - logistics)) / (1 + self.doublings) / steps
+            scales = (solved * (1 + np.arange(-32, 32) * 2 * ROUNDOFF)).astype(np.float32)
+            exact = self._logistic(steps, quantize_multiplier(scales * 2**27)) % 2**23 == dropped
+            results = abs(self.real(-steps.astype(np.float32) * scales, "float64")) * codes
+            clear = abs(results % 1 - 0.5) > 6 * ROUNDOFF * results
+            if (found := scales[exact & clear]).size:
+                return float(found[0])
 
     def _draw_scale(self, draw: Draw, dtype: str, style: str, turn: int) -> float:
         unit = (2**-15 if dtype == "int16" else 2**-8) / (1 + self.doublings)
@@ -226,6 +254,10 @@ class Tanh(Sigmoid):
 
     def real(self, values: Array, precision: str = "float32") -> Array:
         return np.asarray(np.tanh(values, dtype=precision), np.float32)
+
+    def styles(self, dtype: str) -> Sequence[str]:
+        """LOGISTIC has no brinks: in float32, its answer there would hang on the maths library."""
+        return (*super().styles(dtype), *(_BRINKS if dtype == "int8" else ()))
 
     def to_steps(self, logistic: Array, negative: Array) -> Array:
         swing = rounding_shift_right(logistic - (1 << 30), 23)

@@ -76,10 +76,10 @@ def _multiplier(case: Case) -> Multiplier:
     return quantize_multiplier(min(scale * 2**26, 2**30 - 1))
 
 
-def _in_fixed_point(case: Case, profile: Profile) -> Rows:
+def _shares(case: Case) -> Callable[[Array], tuple[Array, Array]]:
+    """From rows of 8-bit codes to their results before the last rounding, and its shifts."""
     (source,), multiplier = case.inputs, _multiplier(case)
     radius = input_radius(5, multiplier.shift)
-    low, high = LIMITS[case.output_type]
 
     def exp_of(drops: Array) -> Array:
         # With no shift to the right, one rounding and two agree.
@@ -88,7 +88,7 @@ def _in_fixed_point(case: Case, profile: Profile) -> Rows:
 
     exp = _tabulated(exp_of, source.data)
 
-    def softmax(rows: Array) -> Array:
+    def shares(rows: Array) -> tuple[Array, Array]:
         exps = exp(_drops(rows))
         sums = require_range(_across(np.add, shift_right_ties_up(exps, 12)), "int32", "The sum")
         bits = _bit_lengths(sums)
@@ -99,10 +99,14 @@ def _in_fixed_point(case: Case, profile: Profile) -> Rows:
                 "Use shorter rows, or values that are further apart."
             )
         inverses = one_over_one_plus((sums << 32 - bits) - (1 << 31))
-        steps = shift_right_ties_up(rounding_doubling_high_multiply(exps, inverses), shifts)
-        return np.asarray(np.minimum(steps + low, high))
+        return rounding_doubling_high_multiply(exps, inverses), shifts
 
-    return softmax
+    return shares
+
+
+def _in_fixed_point(case: Case, profile: Profile) -> Rows:
+    shares, (low, high) = _shares(case), LIMITS[case.output_type]
+    return lambda rows: np.minimum(shift_right_ties_up(*shares(rows)) + low, high)
 
 
 def _interpolated(case: Case, profile: Profile) -> Rows:
@@ -192,7 +196,32 @@ class Softmax(Operator):
             cases += [((depth,), "flat") for depth in (255, 256, 257, 511)]
             cases += [((1000,), "ramp"), *[((16, 3), "usual")] * 8, *[((2, 128), "ramp")] * 4]
         sketches = [partial(self._sketch, dtype, *case, turn) for turn, case in enumerate(cases)]
-        return [*sketches, *[self._near_ties] * (3 if dtype == "int16" else 0)]
+        if dtype == "int16":
+            tables = [partial(self._along_table, n % 2 == 0) for n in range(8)]
+            return [*sketches, *tables, *[self._near_ties] * 3]
+        return [*sketches, *[self._brinks] * (48 if dtype == "int8" else 0)]
+
+    def _brinks(self, draw: Draw) -> Case:
+        """The one row in thousands whose int16 result hangs on the last bit of a Q0.31 value."""
+        while True:
+            quant = draw.quant("int8", draw.log_uniform(4, 30) / 256)
+            # The first is the highest. Small drops keep most of the exponential's low bits.
+            drops = draw.codes((1 << 15, 4), "uint8") >> np.uint8([7, 3, 1, 0])
+            rows = Tensor((127 - drops).view(np.int8), quant)
+            case = Case(self.name, rows, output=Quant(1 / 65536, -32768))
+            shares, shifts = _shares(case)(rows.data)
+            on_brink = (shares + 1 - (1 << shifts - 1)) & (1 << shifts) - 1 <= 1
+            if len(found := np.unique(np.flatnonzero(on_brink) // 4)):
+                return case.replace([rows.with_data(rows.data[found[:64]])])
+
+    def _along_table(self, of_reciprocals: bool, draw: Draw) -> Case:
+        """Pairs that land in every segment of the table of exponentials, or of reciprocals."""
+        places = (np.arange(512) + draw.uniform(0.05, 0.95)) / 512
+        exponents = -np.log(places) if of_reciprocals else 10 * places
+        scale = draw.uniform(10, 14) / 65535
+        codes = np.stack([np.zeros(512), np.rint(exponents / scale)], axis=1)
+        tensor = Tensor((32767 - codes).astype(np.int16), Quant(scale))
+        return Case(self.name, tensor, output=Quant(1 / 32768))
 
     def _near_ties(self, draw: Draw) -> Case:
         """Every odd drop is so near a tie that scale * beta in float32 would be across it."""
