@@ -206,7 +206,7 @@ class Softmax(Operator):
         while True:
             quant = draw.quant("int8", draw.log_uniform(4, 30) / 256)
             # The first is the highest. Small drops keep most of the exponential's low bits.
-            drops = draw.codes((1 << 15, 4), "uint8") >> np.uint8([7, 3, 1, 0])
+            drops = draw.codes((1 << 15, 4), "uint8") >> np.array([7, 3, 1, 0], np.uint8)
             rows = Tensor((127 - drops).view(np.int8), quant)
             case = Case(self.name, rows, output=Quant(1 / 65536, -32768))
             shares, shifts = _shares(case)(rows.data)
