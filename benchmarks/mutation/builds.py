@@ -9,7 +9,7 @@ from pathlib import Path
 from elftools.elf.elffile import ELFFile
 from elftools.elf.relocation import RelocationSection
 
-from benchmarks.mutants import Mutant
+from benchmarks.mutation.mutants import Mutant
 from harness.boards.model import Board
 from harness.build.firmware import build_image, link_image, list_compilations
 from harness.build.image import Image

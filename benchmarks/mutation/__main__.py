@@ -15,9 +15,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from benchmarks.mutant_builds import Builder
-from benchmarks.mutant_runs import Emulator, SuiteTest
-from benchmarks.mutants import Mutant, all_mutants, shuffled
+from benchmarks.mutation.builds import Builder
+from benchmarks.mutation.mutants import Mutant, all_mutants, shuffled
+from benchmarks.mutation.runs import Emulator, SuiteTest
 from harness.arithmetic.profiles import Rounding
 from harness.boards.files import load_board
 from harness.boards.model import Board
@@ -27,7 +27,7 @@ from harness.operators import all_operators, find_operator
 from harness.ops.generation import can_exhaust
 from harness.paths import FIRMWARE
 
-SURVIVORS = Path(__file__).with_name("mutation_survivors.toml")
+SURVIVORS = Path(__file__).with_name("survivors.toml")
 #: Between them, these take every setting that any profile gives to a switch.
 ARITHMETICS: dict[str, tuple[str, Rounding]] = {
     "tflm": ("tflm", "double"),
