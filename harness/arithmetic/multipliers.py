@@ -63,11 +63,9 @@ def requantize(values: Array, multiplier: Multiplier, rounding: str) -> Array:
     left = shift * (shift > 0)
     grows = left if isinstance(left, int) else left.any()
     shifted = require_range(values << left, "int32", "A rescaled value") if grows else values
-    scaled: Array
-    if rounding == "single":
-        scaled = shift_right_ties_up(values * mantissa, 31 - shift)
-    else:
-        scaled = rounding_shift_right(
-            rounding_doubling_high_multiply(shifted, mantissa), left - shift
-        )
+    scaled: Array = (
+        shift_right_ties_up(values * mantissa, 31 - shift)
+        if rounding == "single"
+        else rounding_shift_right(rounding_doubling_high_multiply(shifted, mantissa), left - shift)
+    )
     return scaled
