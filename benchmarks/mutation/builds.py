@@ -15,7 +15,7 @@ from harness.build.firmware import build_image, link_image, list_compilations
 from harness.build.image import Image
 from harness.build.kernel_set import KernelSet
 from harness.build.objects import Compilation, ObjectCache, digest
-from harness.build.toolchains import find_toolchain, run
+from harness.build.toolchains import find_toolchain
 from harness.paths import FIRMWARE, cache_folder
 
 #: Object files, by the source that each came from.
@@ -58,16 +58,18 @@ class Builder:
         original, users = path.read_text("utf-8"), self.users_of(mutant)
         path.write_text(mutant.apply(original), "utf-8")
         try:
-            return {c.source: self._compile(c) for c in self._compilations if c.source in users}
+            copies = [self._on_copy(c) for c in self._compilations if c.source in users]
+            made = ObjectCache(self._scratch / "objects", self._toolchain).compile_all(copies)
         finally:
             path.write_text(original, "utf-8")
+        return {
+            FIRMWARE / copy.source.relative_to(self._copy): file
+            for copy, file in zip(copies, made, strict=True)
+        }
 
-    def _compile(self, compilation: Compilation) -> Path:
-        source, tools = self._copied(compilation.source), self._toolchain
+    def _on_copy(self, compilation: Compilation) -> Compilation:
         flags = [flag.replace(str(FIRMWARE), str(self._copy)) for flag in compilation.flags]
-        made = source.with_suffix(".o")
-        run([*tools.command, *tools.compile_flags, *flags, "-c", str(source), f"-o{made}"])
-        return made
+        return Compilation(self._copied(compilation.source), flags)
 
     def _copied(self, source: Path) -> Path:
         return self._copy / source.relative_to(FIRMWARE)

@@ -18,7 +18,7 @@ from harness.case import Case
 from harness.errors import HarnessError
 from harness.loaders.unicorn import UnicornLoader
 from harness.suite.test_kernels import EFFORTS, exhaustive_cases, planned_cases
-from harness.verify.bench import Bench, Observation
+from harness.verify.bench import Bench
 from harness.verify.check import Check, Ledger
 from harness.verify.device import Device
 from harness.verify.target import Target
@@ -71,8 +71,8 @@ class _FirstFault(Check):
     def _enough_examined(self) -> bool:
         return True
 
-    def _judge_alone(self, entry: Any, seen: Observation | None = None) -> bool:
-        return super()._judge_alone(entry, seen) and not self._ledger.failed
+    def _judge_alone(self, *arguments: Any, **options: Any) -> bool:
+        return super()._judge_alone(*arguments, **options) and not self._ledger.failed
 
 
 class Emulator:
