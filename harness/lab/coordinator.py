@@ -17,7 +17,7 @@ try:
     from labgrid.remote.generated.labgrid_coordinator_pb2_grpc import CoordinatorStub
 except ImportError:
     raise HarnessError(
-        "The lab file needs labgrid 26.1 or later: pip install 'pytest-kernel-harness[labgrid]'."
+        "The lab file needs labgrid 26.1 or later: pip install 'labgrid>=26.1'."
     ) from None
 
 _DEFAULT_PORT = 20408

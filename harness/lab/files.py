@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from harness.boards.files import load_board
-from harness.boards.model import Command
+from harness.boards.model import Board, Command, Remoteproc, Uboot
 from harness.errors import FileError
 from harness.lab.locks import port_key, probe_key
 from harness.toml_files import Section, convert, read_table
@@ -21,13 +21,18 @@ class LabUnit(Section, frozen=True, kw_only=True):
     board: Text
     probe: Text | None = None
     port: Text | None = None
+    #: For a board that U-Boot or Linux starts: these replace the loader's, in the board file.
+    console: Text | None = None
+    host: Text | None = None
     #: A program and its arguments. No shell reads them.
     power_cycle: Command | None = None
 
     @property
     def keys(self) -> set[str]:
         """The locks that stand for its equipment. A twin in this process is nobody else's."""
-        keys = {port_key(self.port)} if self.port else set()
+        keys = {port_key(port) for port in (self.port, self.console) if port}
+        if self.host:
+            keys.add(f"host {self.host.rpartition('@')[2].lower()}")
         if self.probe and not self.probe.lower().startswith("virtual:"):
             keys.add(probe_key(self.probe))
         return keys
@@ -49,6 +54,11 @@ class Lab(Section, frozen=True, kw_only=True):
     format: Literal[1] = 1
     units: tuple[LabUnit, ...] = ()
     labgrid: Labgrid | None = None
+
+
+def starting_key(board: Board) -> str | None:
+    """The key that a unit and the loader share, if the loader has no probe to go through."""
+    return {Uboot: "console", Remoteproc: "host"}.get(type(board.loader))
 
 
 def load_lab(lab: str | PathLike[str] | Lab) -> Lab:

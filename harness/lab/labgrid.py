@@ -13,7 +13,7 @@ from typing import Any
 from harness.boards.model import Board, Pyocd, SerialLink, Unit
 from harness.errors import LabError, printable
 from harness.lab.coordinator import Coordinator
-from harness.lab.files import Labgrid
+from harness.lab.files import Labgrid, starting_key
 from harness.lab.leases import POWER_SECONDS, Lease, Lender
 from harness.lab.locks import Holder, Locks, forget, user_name, was_abandoned
 from harness.loaders.base import Loader
@@ -122,6 +122,12 @@ class LabgridLender(Lender):
                 "labgrid",
                 f"No place at {coordinator.address} has the tags {tags}. "
                 f"Tag one: labgrid-client -p PLACE set-tags {tags}",
+            )
+        if len(places) > 1 and (key := starting_key(self._board)):
+            raise LabError(
+                "labgrid",
+                f"The loader.{key} of {self._board.name} leads to one board, and {len(places)} "
+                "places have its tags. Give each place a board file and a board name of its own.",
             )
         return places
 

@@ -3,8 +3,10 @@
 from collections.abc import Container, Sequence
 from functools import partial
 
+from msgspec.structs import replace
+
 from harness.boards.model import Board, SerialLink, Unit
-from harness.lab.files import LabUnit
+from harness.lab.files import LabUnit, starting_key
 from harness.lab.leases import POWER_SECONDS, Lease, Lender
 from harness.lab.locks import Holder, Locks, port_key, probe_key
 from harness.loaders.base import Loader
@@ -36,6 +38,8 @@ class LocalLender(Lender):
 class _LocalLease(Lease):
     def __init__(self, board: Board, unit: LabUnit, keys: set[str], locks: Locks) -> None:
         self.name = unit.name
+        if key := starting_key(board):
+            board = replace(board, loader=replace(board.loader, **{key: getattr(unit, key)}))
         self._board, self._unit, self._keys, self._locks = board, unit, keys, locks
         if unit.power_cycle:
             self.power_cycle = partial(_run_power_command, unit.power_cycle)
@@ -63,7 +67,7 @@ class _LocalLease(Lease):
         if identity is None:
             return set()
         kind, _, name = identity.partition(" ")
-        keys = {probe_key(name)} if kind == "probe" else set() if kind == "port" else {identity}
+        keys = {probe_key(name)} if kind == "probe" else set()
         if isinstance(self._board.link, SerialLink):
             from harness.wire.serial_ports import find_port
 

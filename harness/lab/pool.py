@@ -5,9 +5,11 @@ import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 
+from msgspec.structs import replace
+
 from harness.boards.model import Board, Fvp, Pyocd, Qemu, SerialLink, Unicorn, Unit
 from harness.errors import HarnessError, LabError
-from harness.lab.files import Lab, LabUnit
+from harness.lab.files import Lab, LabUnit, starting_key
 from harness.lab.leases import Lease, Lender, persist
 from harness.lab.local import LocalLender
 from harness.lab.locks import POLL_SECONDS, Holder, this_thread
@@ -116,12 +118,11 @@ def _listing(holders: Mapping[str, Holder]) -> str:
 
 def _lender_of(board: Board, asked: Unit, lab: Lab | None, run: str) -> Lender:
     lab = lab or Lab()
+    listed = [unit for unit in lab.units if unit.board.lower() == board.name.lower()]
     units = [
         unit
-        for unit in lab.units
-        if unit.board.lower() == board.name.lower()
-        and asked.probe in (None, unit.probe)
-        and asked.port in (None, unit.port)
+        for unit in _with_starters(board, listed)
+        if asked.probe in (None, unit.probe) and asked.port in (None, unit.port)
     ]
     if units:
         return LocalLender(board, units, run, listed=True)
@@ -131,13 +132,23 @@ def _lender_of(board: Board, asked: Unit, lab: Lab | None, run: str) -> Lender:
         only = LabUnit(
             name=board.name, board=board.name, probe=asked.probe or probe, port=asked.port or port
         )
-        return LocalLender(board, [only], run, listed=False)
+        return LocalLender(board, _with_starters(board, [only]), run, listed=False)
     if lab.labgrid is not None:
         from harness.lab.labgrid import LabgridLender
 
         return LabgridLender(board, lab.labgrid, run)
     boards = ", ".join(sorted({unit.board for unit in lab.units}))
     raise HarnessError(f"The lab has no {board.name}, only {boards}. Choose with --board.")
+
+
+def _with_starters(board: Board, units: list[LabUnit]) -> list[LabUnit]:
+    """The board file's console or host starts one unit. For another, it would stop that one."""
+    if not (key := starting_key(board)):
+        return units
+    if len(units) > 1 and not all(getattr(unit, key) for unit in units):
+        raise HarnessError(f"The lab has several units of {board.name}. Give each its own `{key}`.")
+    usual = getattr(board.loader, key)
+    return [replace(unit, **{key: getattr(unit, key) or usual}) for unit in units]
 
 
 def _is_emulator(board: Board) -> bool:

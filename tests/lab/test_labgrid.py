@@ -203,3 +203,11 @@ def test_a_board_with_no_place_is_an_error(tmp_path, farm):
     with pytest.raises(LabError, match="set-tags board=nrf52840dk"):
         connect("nrf52840dk", lab=tmp_path / "lab.toml").__enter__()
     assert farm.is_idle()
+
+
+def test_several_places_cannot_share_the_console_that_starts_one(tmp_path, farm):
+    board = tmp_path / "evkmimx8mq.toml"
+    board.write_text("extends = 'evkmimx8mq'\nloader = { kind = 'uboot', console = 'absent' }")
+    with pytest.raises(LabError, match="console of evkmimx8mq leads to one board, and 2 places"):
+        connect(board, lab=tmp_path / "lab.toml").__enter__()
+    assert farm.is_idle()

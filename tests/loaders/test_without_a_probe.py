@@ -11,6 +11,7 @@ from harness import HarnessError, Mismatch, connect
 from harness.boards.files import load_board
 from harness.build.firmware import build_image
 from harness.build.kernel_set import load_kernel_set
+from tests.lab.farm import write_lab
 from tests.programs import GCC, need
 from tests.stand_ins.uboot import M4RCR, Uboot
 from tests.verify.faulty import faulty_kernel_set, product_of
@@ -131,6 +132,25 @@ def test_uboot_gets_refused_blocks_again_and_an_image_only_once(by_uboot, uboot,
             device.check(product_of(8))
     assert uboot.blocks_to_refuse == 0
     assert (uboot.commands.count("loady"), uboot.commands.count("bootaux")) == (1, 2)
+
+
+def test_each_unit_of_a_lab_is_started_from_its_own_console(tmp_path, board, twin, uboot, kernels):
+    desk = board("uboot", f"console = '{tmp_path / 'absent'}'")
+    ours = {"name": "a", "board": "desk", "port": twin.port}
+    other = {"name": "b", "board": "desk", "port": str(tmp_path / "b"), "console": "b"}
+    with pytest.raises(HarnessError, match="Give each its own `console`"):
+        connect(desk, kernels(), lab=write_lab(tmp_path, ours, other)).__enter__()
+    lab = write_lab(tmp_path, ours | {"console": uboot.console}, other)
+    with connect(desk, kernels(), lab=lab) as device:
+        device.check(product_of(8))
+        assert device.target.unit == "a"
+
+
+@pytest.mark.parametrize("route", ["by_uboot", "by_linux"])
+def test_the_console_or_host_of_a_board_in_use_is_locked(request, tmp_path, kernels, route):
+    board = request.getfixturevalue(route)()
+    with connect(board, kernels()), pytest.raises(HarnessError, match="This process is using"):
+        connect(board, kernels(), port=str(tmp_path / "another")).__enter__()
 
 
 def test_already_up_is_not_taken_for_success(by_uboot, uboot, kernels):
