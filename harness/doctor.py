@@ -29,7 +29,7 @@ _LINK_TEST_FRAMES = 2
 def examine(board_name: str, kernel_set: str, unit: Unit) -> None:
     """Prints a line for each step. The first failure is raised, with how to mend it."""
     with _step("files") as passed:
-        board = load_board(board_name)
+        board = load_board(board_name, probe=unit.probe)
         kernels = load_kernel_set(kernel_set, board)
         passed(f"board {board.name}, kernels {kernels.name}")
     with _step("compiler") as passed:

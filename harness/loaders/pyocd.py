@@ -57,17 +57,11 @@ class PyocdLoader(Loader):
         if self.virtual_probe:
             self._make_twin(self.virtual_probe)
         else:
-            self.identity = f"probe {probe.unique_id.replace(':localhost:', ':127.0.0.1:')}"
+            self.identity = f"probe {probe.unique_id}"
             if isinstance(board.link, SerialLink):
                 find_port(board.link, self._unit)
 
     def load(self, image: Image) -> None:
-        if image.start + len(image.binary) > self._board.memory.code.end:
-            raise LabError(
-                "load",
-                f"The image has {len(image.binary)} bytes, and memory.code only "
-                f"{self._board.memory.code.size}. Build fewer kernels.",
-            )
         for attempts_left in reversed(range(_ATTEMPTS)):
             try:
                 # A fresh session each time: pyOCD keeps state from whatever ran before.
