@@ -1,10 +1,24 @@
-/* Runs the runner's framing on the host. Each request is 'e' or 'd', a size, and that many bytes;
- * each answer is a size and bytes. Buffers are of the exact size, for the sanitizers to guard. */
+/* Runs the runner's framing on the host. Each request is 'e' (encode), 'd' (decode) or 'r' (receive
+ * from a UART, then decode), a size, and that many bytes; each answer is a size and bytes.
+ * Buffers are of the exact size, for the sanitizers to guard. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "frames.h"
+#include "kh_uart.h"
+#define RUNNER_H /* it needs a board */
+#include "link_uart.c"
+
+static const uint8_t *line, *line_end;
+
+void kh_uart_init(void) {}
+void kh_uart_put(uint8_t byte) {}
+
+int kh_uart_get(void)
+{
+    return rand() % 4 == 0 ? -1 : line < line_end ? *line++ : 0;
+}
 
 static uint8_t *encoded;
 static uint32_t encoded_size;
@@ -35,6 +49,11 @@ int main(void)
             frame_encode(bytes, size, emit);
             answer(encoded, encoded_size);
             free(encoded);
+        } else if (step == 'r') {
+            uint8_t *frame = malloc(ROOM);
+            line = bytes, line_end = bytes + size;
+            answer(frame, frame_decode(frame, link_receive(frame, ROOM)));
+            free(frame);
         } else {
             answer(bytes, frame_decode(bytes, size));
         }

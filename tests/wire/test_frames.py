@@ -20,6 +20,8 @@ from tests.needs import need
 
 COUNT = int(os.environ.get("KERNEL_HARNESS_FUZZ", 20_000))
 LARGEST = 1100
+#: The C receiver's buffer.
+ROOM = 260
 
 
 def payloads(draw, count):
@@ -51,7 +53,8 @@ def in_c(tmp_path_factory):
     program, runner = tmp_path_factory.mktemp("frames") / "driver", FIRMWARE / "runner"
     sources = [Path(__file__).with_name("frames_driver.c"), runner / "frames.c"]
     flags = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-    subprocess.run(["cc", *flags, f"-I{runner}", *sources, "-o", program], check=True)
+    flags += [f"-I{runner}", f"-I{FIRMWARE / 'include'}", f"-DROOM={ROOM}"]
+    subprocess.run(["cc", *flags, *sources, "-o", program], check=True)
 
     def run(step, inputs):
         requests = b"".join(struct.pack("=cI", step, len(data)) + data for data in inputs)
@@ -81,6 +84,14 @@ def test_the_parsers_agree_on_damaged_frames_and_accept_no_wrong_payload(in_c):
     assert found.count(b"") > len(sent) / 2
 
 
+def test_the_runner_drops_a_frame_that_is_longer_than_its_buffer(in_c):
+    sent = list(payloads(random.Random(5), COUNT // 4))
+    lines = [frames.encode(payload)[1:-1] for payload in sent]
+    assert {ROOM, ROOM + 1} <= set(map(len, lines))
+    fitting = [p * (len(line) <= ROOM) for p, line in zip(sent, lines, strict=True)]
+    assert in_c(b"r", lines) == fitting
+
+
 def test_the_parsers_find_nothing_in_noise(in_c):
     draw = random.Random(3)
     alphabets = [bytes(range(256)), b"\0\1\2\xfe\xff", b"\1", b"\xff"]
@@ -88,8 +99,9 @@ def test_the_parsers_find_nothing_in_noise(in_c):
         bytes(draw.choices(draw.choice(alphabets), k=draw.randrange(draw.choice([8, 300]))))
         for _ in range(COUNT)
     ]
-    assert not any(in_c(b"d", noise))
-    assert not any(map(decoded, noise))
+    found = [*in_c(b"d", noise), *in_c(b"r", noise), *map(decoded, noise)]
+    # Up to four 0xFF have a CRC of only 0x00 and 0xFF, so such noise does spell them at times.
+    assert not b"".join(found).strip(b"\xff")
 
 
 def test_intact_frames_are_found_among_damaged_ones_however_the_stream_is_cut():
