@@ -11,6 +11,7 @@ from benchmarks.speed.timing import Inputs, Row, duration, in_turns, seconds
 from tests.verify.faulty import faulty_kernel_set
 
 _PYTEST = ("-m", "pytest", "-q")
+_COMMAND = ("-c", "from harness.cli import main; raise SystemExit(main())")
 _SUITE = (*_PYTEST, "--pyargs", "harness.suite")
 _ONE_TEST = """
 import numpy as np
@@ -83,7 +84,7 @@ def each_interface(inputs: Inputs) -> Iterator[Row]:
         empty = {
             name: f"{folder}/{name}" for name in ("KERNEL_HARNESS_CACHE", "ZIG_GLOBAL_CACHE_DIR")
         }
-        build = ("-m", "harness.cli", "build", "--board", "virtual-m4")
+        build = (*_COMMAND, "build", "--board", "virtual-m4")
         commands = {
             "The suite at `--effort quick`": _python(folder, *quick),
             "The same, with `--kernel-report`": _python(
@@ -92,7 +93,7 @@ def each_interface(inputs: Inputs) -> Iterator[Row]:
             "The suite at the default effort": _python(folder, *seeded),
             "A failing test: finding, shrinking and saving its case": failing,
             "Replaying that case": _python(folder, *_PYTEST, saved, *faulty, status=1),
-            "`kernel-harness boards`": _python(folder, "-m", "harness.cli", "boards"),
+            "`kernel-harness boards`": _python(folder, *_COMMAND, "boards"),
             "A first build, with every cache empty": _python(folder, *build, **empty),
         }
         for model in inputs.models:

@@ -70,7 +70,7 @@ def test_theirs(device, request):
     assert not {"numpy", "pyocd", "unicorn", "rich", "msgspec", "serial"} & sys.modules.keys()
 """
     )
-    result = run_pytest(tmp_path)
+    result = run_pytest(tmp_path, "-p", "no:labgrid")  # whose own plugin imports pyserial
     assert result.status == 0 and "kernel verification" not in result.text, result
 
 
