@@ -54,6 +54,8 @@ def check_archive(path: Path, board: Board, kernels: KernelSet) -> list[bytes]:
             problem = _misfit(elf, board, kernels)
         except ELFError:
             problem = "is not an ELF object. Build it with an Arm compiler, and without -flto."
+        if b"__gnu_lto_slim\0" in member:  # its kernels would go unregistered
+            problem = "holds no machine code. Build it without -flto."
         if problem:
             raise BuildError(f"{path} cannot be used on {board.name}: {name} {problem}")
         if b".kh_kernels\0" in member:

@@ -105,6 +105,13 @@ def test_what_is_not_an_arm_archive_is_refused(project):
             project.build()
 
 
+def test_an_archive_for_link_time_optimization_is_refused(project, toolchain):
+    project.write(CALLER | {"kernels.toml": SETTINGS})
+    project.archive("libk.a", LIBRARY, flags=["-flto"], toolchain=toolchain)
+    with pytest.raises(BuildError, match=rf"{MEMBER}.*without -flto"):
+        project.build()
+
+
 def test_a_bsd_archive_is_read(project):
     project.write(CALLER | {"kernels.toml": SETTINGS})
     project.archive("gnu.a", LIBRARY)
