@@ -1,16 +1,14 @@
 """Against a build of CMSIS-NN for the Cortex-M4, which is not part of the project."""
 
-import os
 from math import prod
 
 import numpy as np
 import pytest
 
-import harness
 from harness import Case, Mismatch, Quant, Tensor, exhaustive, generate
 from harness.errors import Unsupported
+from tests.adapters.libraries import connect_to
 
-VARIABLE = "KERNEL_HARNESS_CMSIS_NN"
 BOTH_WIDTHS = (
     *("add", "mul", "conv_2d", "depthwise_conv_2d", "fully_connected", "batch_matmul"),
     *("average_pool_2d", "max_pool_2d", "softmax"),
@@ -20,10 +18,7 @@ INT8_ONLY = ("maximum", "minimum", "transpose_conv", "reshape", "transpose", "pa
 
 @pytest.fixture(scope="module")
 def library():
-    kernels = os.environ.get(VARIABLE)
-    if not kernels:
-        pytest.skip(f"{VARIABLE} names no kernel-set file for a build of CMSIS-NN")
-    with harness.connect("virtual-m4", kernels) as device:
+    with connect_to("KERNEL_HARNESS_CMSIS_NN", "CMSIS-NN") as device:
         yield device
 
 

@@ -1,4 +1,3 @@
-import shutil
 import subprocess
 
 import pytest
@@ -10,6 +9,7 @@ from harness.build.firmware import build_image
 from harness.build.kernel_set import load_kernel_set
 from harness.build.toolchains import find_toolchain
 from tests.build.kernels import PROBE
+from tests.programs import GCC, need
 
 
 class Project:
@@ -66,6 +66,6 @@ def compiled(monkeypatch):
 
 @pytest.fixture(params=["zig", "gcc"])
 def toolchain(request):
-    if request.param == "gcc" and not shutil.which("arm-none-eabi-gcc"):
-        pytest.skip("arm-none-eabi-gcc is not on PATH")
+    if request.param == "gcc":
+        need(GCC)
     return request.param
