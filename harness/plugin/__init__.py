@@ -6,6 +6,9 @@ is brought in by the first sign that this run has kernel tests.
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +22,17 @@ if TYPE_CHECKING:
 
 _RUN = "kernel-harness-run"
 _SUFFIXES = (".tflite", ".case.npz")
+
+
+class _PlainImports:
+    """pytest rewrites all of a plugin's package, which sets aside the bytecode that pip made."""
+
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None, _: object = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, path) if name.startswith("harness.") else None
+
+
+sys.meta_path.insert(0, _PlainImports)  # type: ignore[arg-type]
 
 
 def activate(config: pytest.Config) -> Run:
