@@ -32,7 +32,7 @@ class _PlainImports:
         return PathFinder.find_spec(name, path) if name.startswith("harness.") else None
 
 
-sys.meta_path.insert(0, _PlainImports)  # type: ignore[arg-type]
+sys.meta_path.insert(0, _PlainImports)
 
 
 def activate(config: pytest.Config) -> Run:
