@@ -5,6 +5,7 @@
 #define MAX_TENSORS (WIRE_MAX_INPUTS + 1)
 #define MAX_SCRATCH 8
 #define FAR_GUARD_BYTES 1024
+#define FAR_GUARD_PART 64
 #define FAR_GUARD_FILL 0xC9
 
 typedef struct {
@@ -219,7 +220,10 @@ bool run_trial(uint8_t **cursor, uint8_t *batch_end, bool last, outcome_record *
     /* A write that is a row out would jump the output's guard. Where there is room, it lands here. */
     scratch_start = home + (kh_arena_end - home > 32 * FAR_GUARD_BYTES ? FAR_GUARD_BYTES : 0);
     const slot beyond = {home, home, scratch_start, 0, FAR_GUARD_FILL};
-    fill_guards(&beyond);
+    /* Most of it is filled already, by the trial before, and an emulator reads faster than it writes. */
+    for (uint8_t *part = home; part < scratch_start; part += FAR_GUARD_PART)
+        if (!all_equal(part, part + FAR_GUARD_PART, FAR_GUARD_FILL))
+            __builtin_memset(part, FAR_GUARD_FILL, FAR_GUARD_PART);
 
     *outcome = (outcome_record){0};
     for (uint32_t piece = 0; piece < 1u << trial->pieces_log2 && !outcome->declined; piece++)
