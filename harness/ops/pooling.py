@@ -226,15 +226,17 @@ class MaxPool(Pooling):
         if image.dtype != np.float32:
             return _pooled(image, window, np.maximum, np.iinfo(image.dtype).min)
         lowest = np.finfo(np.float32).min
-        # A NaN is never the larger, so it counts as the value that the search starts from.
-        largest = _pooled(
-            np.where(image > lowest, image, lowest), window, np.maximum, float(lowest)
-        )
-        if not largest.all():
+        if not image.min() > lowest:
+            # A NaN is never the larger, so it counts as the value that the search starts from.
+            image = np.where(image > lowest, image, lowest)
+        largest = _pooled(image, window, np.maximum, float(lowest))
+        if not largest.all() and (image.view(np.uint32) == 1 << 31).any():
             # Between 0 and -0 the first wins. A key ranks the zeros, and its last bit is the sign.
-            order = np.arange(image.size, 0, -1).reshape(image.shape)
-            first = _pooled((2 * order + np.signbit(image)) * (image == 0), window, np.maximum, 0)
-            np.copysign(largest, 0.5 - first % 2, out=largest, where=largest == 0)
+            keys = np.arange(2 * image.size, 0, -2, np.uint32).reshape(image.shape)
+            keys += np.signbit(image)
+            keys *= image == 0
+            signs = _pooled(keys, window, np.maximum, 0) << 31
+            largest = np.where(largest == 0, signs.view(np.float32), largest)
         return largest
 
     def draw_floats(self, draw: Draw, shape: Shape, flavour: str, activation: str) -> Array:

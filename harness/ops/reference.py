@@ -11,7 +11,7 @@ from harness.errors import InvalidCase, UndefinedCase
 from harness.ops.generation import can_exhaust
 from harness.tensor import TYPE_BITS, Array
 
-_CHUNK = 1 << 15  # numpy widens indices to 64 bits; this many of them stay in cache
+_CHUNK = 1 << 17  # numpy widens indices to 64 bits; this many of them stay in cache
 
 
 def golden(case: Case, profile: str | Profile = "tflm", rounding: str | None = None) -> Array:
