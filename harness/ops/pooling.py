@@ -232,7 +232,7 @@ class MaxPool(Pooling):
         largest = _pooled(image, window, np.maximum, float(lowest))
         if not largest.all() and (image.view(np.uint32) == 1 << 31).any():
             # Between 0 and -0 the first wins. A key ranks the zeros, and its last bit is the sign.
-            keys = np.arange(2 * image.size, 0, -2, np.uint32).reshape(image.shape)
+            keys = np.arange(2 * image.size, 0, -2, dtype=np.uint32).reshape(image.shape)
             keys += np.signbit(image)
             keys *= image == 0
             signs = _pooled(keys, window, np.maximum, 0) << 31
