@@ -91,7 +91,7 @@ class Case:
         return Case(self.op, *(self.inputs if inputs is None else inputs), **keywords)
 
     def __eq__(self, other: object) -> bool:
-        parts = ("operator", "inputs", "output", "attributes")
+        parts = ("op", "inputs", "output", "attributes")
         return isinstance(other, Case) and all(getattr(self, p) == getattr(other, p) for p in parts)
 
     def __repr__(self) -> str:

@@ -7,7 +7,10 @@ static void noise(uint8_t *data, size_t size, uint32_t counter)
         uint32_t mixed = counter++ * 0x9E3779B1u;
         mixed = (mixed ^ mixed >> 15) * 0x85EBCA6Bu;
         mixed ^= mixed >> 15;
-        __builtin_memcpy(data + at, &mixed, 4); /* may spill into the guard, which is filled next */
+        if (size - at >= 4)
+            ((loose_word *)(data + at))->value = mixed;
+        else /* a fence may follow the last byte */
+            __builtin_memcpy(data + at, &mixed, size - at);
     }
 }
 

@@ -40,7 +40,6 @@ SECTIONS {
 
     /* Lowest, so that an overflow runs out of RAM rather than into variables. */
     .kernel_stack (NOLOAD) : {
-        kh_stack_guard = .;
         . += 256;
         kh_stack_limit = .;
         . = ALIGN(. + $stack_size, 32);
@@ -54,6 +53,9 @@ SECTIONS {
     } > data AT > code
     kh_data_image = LOADADDR(.data);
     kh_image_end = kh_data_image + SIZEOF(.data);
+    /* Where the RAM below is the code's, a large frame would jump a small guard and land there. */
+    kh_stack_guard = ORIGIN(code) + LENGTH(code) == ORIGIN(data)
+        ? MAX(ALIGN(kh_image_end, 32), ORIGIN(data) - 16K) : ADDR(.kernel_stack);
     .bss (NOLOAD) : {
         kh_bss = .;
         *(.bss .bss.* COMMON)

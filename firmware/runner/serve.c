@@ -102,6 +102,8 @@ static void put(const put_record *where, size_t size)
         return;
     uint8_t *cursor = kh_arena, *end = kh_arena + where->offset + size;
     __builtin_memcpy(end - size, where + 1, size);
+    if (where->trials && ((const trial_record *)cursor)->steps == DO_INSPECT)
+        restart(); /* what a trial with no passes is for */
     report = (report_record){0};
     in_batch = true;
     for (int left = where->trials; left--;) {

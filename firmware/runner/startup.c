@@ -6,6 +6,7 @@
 #define FPCCR KH_REGISTER(0xE000EF34)
 #define CPACR_FPU_ON (0xFu << 20)
 #define FPCCR_LAZY_STACKING (1u << 30)
+#define FPSCR_MODES (0x1Fu << 22) /* rounding, flush to zero, default NaN, half precision */
 
 typedef void handler(void);
 extern uint8_t kh_main_stack_top[], kh_data[], kh_data_end[], kh_data_image[], kh_bss[], kh_bss_end[];
@@ -28,6 +29,11 @@ void reset_variables(void)
     __builtin_memcpy(kh_data, kh_data_image, (size_t)(kh_data_end - kh_data));
     __builtin_memset(kh_bss, 0, (size_t)(kh_bss_end - kh_bss));
     supervisor_init();
+#ifdef __ARM_FP
+    uint32_t fpscr;
+    __asm__ volatile("vmrs %0, fpscr" : "=r"(fpscr));
+    __asm__ volatile("vmsr fpscr, %0" ::"r"(fpscr & ~FPSCR_MODES));
+#endif
     for (handler *const *construct = kh_constructors; construct != kh_constructors_end; construct++)
         (*construct)();
 }

@@ -31,7 +31,8 @@ def died(case: Case, death: TargetDied) -> Fault:
         return Fault("intermittent", case, summary, stops_target=True)
     summary = (
         "The target stopped answering each time it ran this case, and had to be restarted. "
-        "The kernel may hang with interrupts off, lock the core up, or reset it."
+        "The kernel may hang with interrupts off, lock the core up, reset it, "
+        "or overwrite the runner."
     )
     return Fault("hang", case, summary, stops_target=True)
 
@@ -56,6 +57,8 @@ class _Diagnosis:
         first = first or self._observe(placement)
         if first.declined is not None or self._is_exact(first):
             return None
+        # A trial with no passes restarts the runner, so that what is found next will replay.
+        self._observe(placement._replace(steps=0))
         digests = set()
         for single in self.bench.passes_of(placement):
             seen = self._observe(single)
@@ -73,7 +76,12 @@ class _Diagnosis:
             return None
         if not first.finding and first.digest in digests:
             return None
-        return self._intermittent(first)
+        fault = self._intermittent(first)
+        fault.summary += (
+            " It was right after a restart, so an earlier call may have left state behind, "
+            "such as a static variable or the FPU's rounding mode."
+        )
+        return fault
 
     def _observe(self, placement: Placement, *, fetch: bool = False) -> Observation:
         return self.bench.observe(self.case, placement, fetch=fetch)
@@ -97,16 +105,17 @@ class _Diagnosis:
 
     def _name_finding(self, placement: Placement, seen: Observation) -> Fault:
         fault = fault_of(self.bench, self.case, seen)
-        if seen.finding is not Finding.CRASH or placement.steps == Do.ALIGNED:
+        if placement.steps == Do.ALIGNED:
             return fault
-        if placement.steps == Do.FENCED and (reach := self._over_read(placement, seen)):
+        crashed = seen.finding is Finding.CRASH
+        if crashed and placement.steps == Do.FENCED and (reach := self._over_read(placement, seen)):
             assert seen.report is not None
             fault.kind = "over-read"
             fault.summary = (
                 f"The kernel read {reach} past an input, {where(self.bench, seen.report)}."
             )
-        elif self._observe(self._realigned(placement)).finding is not Finding.CRASH:
-            fault.kind = "depends-on-alignment"
+        elif self._observe(self._realigned(placement)).finding is not seen.finding:
+            fault.kind = "depends-on-alignment" if crashed else fault.kind
             fault.summary += " It does not when its buffers are aligned to 16 bytes."
         return fault
 

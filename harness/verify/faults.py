@@ -26,6 +26,8 @@ class Difference(NamedTuple):
                 self.expected[self.wrong].astype(wide) - self.actual[self.wrong].astype(wide)
             )
         largest = gap.max()
+        if largest != largest:
+            return f"{text}, with NaN on one side"
         return f"{text}, by up to {largest:{'.3g' if wide is np.float64 else ','}}"
 
 

@@ -63,10 +63,10 @@ def where(bench: Bench, report: SimpleNamespace) -> str:
     elf = bench.target.image.elf
     place = describe_address(elf, report.pc)
     text = f"in {place}, at PC {report.pc:#010x}" if place else f"at PC {report.pc:#010x}"
-    # Outside a leaf function the link register is stale, and names the function itself.
+    # In a leaf function the link register names the caller. In any other it may be stale.
     caller = describe_address(elf, (report.lr & ~1) - 2) if report.lr > 2 else None
     if caller and (not place or caller.split()[0] not in (place.split()[0], "call_on_stack")):
-        text += f", last called from {caller}"
+        text += f", with LR in {caller}"
     return text
 
 

@@ -37,6 +37,9 @@ def shrink(fault: Fault, examine: Callable[[Case], Fault | None], seconds: float
                 break
             try:
                 case = propose()
+            except Exception:  # a user's golden model may object in any way to a blind change
+                continue
+            try:
                 found = examine(case) if _complexity(case) < complexity else None
             except (InvalidCase, CaseTooLarge, Unsupported):
                 continue

@@ -9,6 +9,7 @@ enum {
     SMALL_SCRATCH, STALE_SCRATCH, CHANGED_INPUT,
     USED_OVER_READ, IDLE_OVER_READ, ALIGNED_DOWN, DEEP_STACK, CRASH, WILD_WRITE, HANG, DEAF_HANG,
     ERROR_STATUS, ABORT, EVERY_OTHER_TIME, DECLINES_ODD, DECLINES_ALL, GREEDY,
+    LARGE_FRAME, ALIGNED_OR_ERROR, CACHED_MULTIPLIER, ROUNDING_MODE,
 };
 
 static int32_t extent(const kh_tensor *t, int depth)
@@ -63,6 +64,14 @@ __attribute__((noinline)) static int recurse(int depth)
     return depth ? recurse(depth - 1) + frame[7] : 0;
 }
 
+/* Uses only the far end of a buffer that is larger than the stack. */
+__attribute__((noinline)) static void leap(void)
+{
+    char frame[12000];
+    frame[0] = 1;
+    __asm__ volatile("" ::"r"(frame) : "memory");
+}
+
 /* These strike from five elements up, so that there is something to shrink. */
 static kh_status misbehave(const kh_case *c)
 {
@@ -80,6 +89,11 @@ static kh_status misbehave(const kh_case *c)
     case IDLE_OVER_READ: (void)((volatile int8_t *)a)[c->inputs[0].count + 2]; break;
     case ALIGNED_DOWN: output[0] ^= (uintptr_t)a % 4 != 0; break;
     case DEEP_STACK: recurse(100); break;
+    case LARGE_FRAME: leap(); break;
+    case ALIGNED_OR_ERROR: return (uintptr_t)a % 4 != 0;
+#ifdef __ARM_FP
+    case ROUNDING_MODE: __asm__ volatile("vmsr fpscr, %0" ::"r"(3 << 22)); break;
+#endif
     case CRASH: jump_off_a_cliff(); break;
     case WILD_WRITE: *(volatile int *)0xC0000000 = 1; break;
     case DEAF_HANG: __asm__ volatile("cpsid i"); spin_forever(); break;
@@ -104,6 +118,9 @@ static kh_status mul(const kh_case *c)
     kh_multiplier by = kh_mul_multiplier(c);
     if (FAULT == SWAPPED_SCALES)
         by = kh_quantize_multiplier((double)a->scale * a->scale / output->scale);
+    static kh_multiplier cached;
+    if (FAULT == CACHED_MULTIPLIER)
+        by = cached = cached.mantissa ? cached : by;
     int32_t a_offset = FAULT == ZERO_POINT_NARROWED ? (int8_t)-a->zero_point : -a->zero_point;
     int32_t whole_vectors = output->count < 16 ? output->count : output->count & ~15;
 
@@ -172,3 +189,12 @@ static kh_status max_pool(const kh_case *c)
     return KH_OK;
 }
 KH_KERNEL(max_pool_2d, KH_TYPE(INT8), max_pool);
+
+static kh_status dequantize(const kh_case *c)
+{
+    const kh_tensor *input = &c->inputs[0];
+    for (int32_t i = 0; i < input->count; i++)
+        ((float *)c->output->data)[i] = input->scale * (float)(((int8_t *)input->data)[i] - input->zero_point);
+    return KH_OK;
+}
+KH_KERNEL(dequantize, KH_TYPE(INT8), dequantize);

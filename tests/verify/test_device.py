@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 
@@ -6,6 +8,7 @@ from harness.arithmetic.profiles import PRESETS
 from harness.build.kernel_set import KernelSet
 from harness.operators import all_operators
 from harness.ops.recipes import noise
+from harness.verify.faults import Difference
 from tests.verify.faulty import product_of
 
 
@@ -94,3 +97,12 @@ def test_a_closed_device_says_so():
         pass
     with pytest.raises(HarnessError, match="closed"):
         device.check(product_of(1))
+
+
+def test_a_case_survives_pickling():
+    assert pickle.loads(pickle.dumps(product_of(3))) == product_of(3)
+
+
+def test_a_nan_is_not_given_as_the_size_of_a_difference():
+    difference = Difference(np.float32([1, 2]), np.float32([np.nan, 3]), np.array([True, True]))
+    assert str(difference) == "2 of 2 elements differ, with NaN on one side"

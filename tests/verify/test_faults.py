@@ -8,6 +8,11 @@ import pytest
 
 from harness import Case, HarnessError, Mismatch, Quant, Tensor, connect, exhaustive, generate
 from harness.errors import CaseTooLarge, Unsupported
+from harness.operators import all_operators
+from harness.ops.custom import define_operator
+from harness.ops.recipes import noise
+from harness.verify.faults import Fault
+from harness.verify.shrinking import shrink
 from tests.verify.faulty import faulty_kernel_set, product_of
 
 
@@ -51,6 +56,7 @@ def test_without_its_fault_the_kernel_passes(tmp_path, op):
         ("CRASH", "crash", r"in jump_off_a_cliff \(faulty_kernels.c:\d+\).*undefined instr", 5),
         ("WILD_WRITE", "crash", "unmapped memory at 0xc0000000", 5),
         ("ERROR_STATUS", "error-status", r"status -3(?s:.*)count -5 is \\x1b\[31m\[red\]<b>", 5),
+        ("ALIGNED_OR_ERROR", "error-status", "does not when its buffers are aligned", 5),
         ("ABORT", "abort", "assertion failed", 5),
     ],
 )
@@ -115,6 +121,7 @@ def test_one_wrong_pair_is_found_among_all(tmp_path, board):
         ("HANG", "hang", "in spin_forever"),
         ("CRASH", "crash", "in jump_off_a_cliff"),
         ("DEEP_STACK", "stack-overflow", "overflowed"),
+        ("LARGE_FRAME", "stack-overflow", "overflowed"),
         ("WRITE_AFTER", "stray-write", "3 bytes after"),
     ],
 )
@@ -138,6 +145,27 @@ def test_an_intermittent_fault_is_not_retried_into_a_pass(tmp_path):
     with connect("virtual-m4", faulty_kernel_set(tmp_path, "EVERY_OTHER_TIME")) as device:
         mismatch = caught(device, [product_of(6)] * 3)
     assert [failure.kind for failure in mismatch.failures] == ["intermittent"]
+
+
+def test_state_left_by_an_earlier_call_is_not_blamed_on_the_case(tmp_path):
+    rescaled = product_of(4).replace(output=Quant(0.1, 0))
+    with connect("virtual-m4", faulty_kernel_set(tmp_path, "CACHED_MULTIPLIER")) as device:
+        (failure,) = caught(device, [product_of(4), rescaled]).failures
+    assert failure.kind == "intermittent" and "right after a restart" in failure.first.summary
+
+
+def test_a_changed_rounding_mode_does_not_spoil_later_verdicts(tmp_path):
+    floats = exhaustive(Case("dequantize", Tensor(np.int8(0), Quant(0.1))))
+    with connect("virtual-m4", faulty_kernel_set(tmp_path, "ROUNDING_MODE")) as device:
+        assert caught(device, [product_of(5), floats]).failures[0].kind == "intermittent"
+        device.check(floats)
+
+
+def test_a_seeded_input_can_end_at_a_fence(tmp_path):
+    seeded = noise((7,), "int8", Quant(0.5), 1)
+    with connect("virtual-m4", faulty_kernel_set(tmp_path, "IDLE_OVER_READ")) as device:
+        mismatch = caught(device, [Case("mul", seeded, seeded, output=Quant(9.0))])
+    assert mismatch.failures[0].kind == "over-read"
 
 
 def test_declared_slack_allows_just_that_over_read(tmp_path):
@@ -186,3 +214,17 @@ def test_run_gives_wrong_values_but_not_a_crash(tmp_path):
         pytest.raises(Mismatch, match="jump_off_a_cliff"),
     ):
         device.run(product_of(5))
+
+
+def test_shrinking_goes_on_when_a_users_golden_model_objects(request):
+    @define_operator("thirds", types=["int8"])
+    def thirds(case):
+        assert case.inputs[0].data.size % 3 == 0
+        return case.inputs[0].data
+
+    def always_wrong(case):
+        return Fault("wrong-value", case, "")
+
+    request.addfinalizer(lambda: all_operators().pop("thirds"))
+    fault = always_wrong(Case("thirds", Tensor(np.ones(12, np.int8))))
+    assert shrink(fault, always_wrong, 10).case.output_shape == (3,)
