@@ -78,8 +78,9 @@ class Quant:
             raise InvalidCase(f"A {type} tensor takes no quantization. Leave its Quant out.")
         low, high = LIMITS[type] if type in QUANTIZED else (0, 0)
         if not low <= self.zero_point <= high:
+            usable = f"{low} to {high}" if high else "0"
             raise InvalidCase(
-                f"Zero point {self.zero_point} is out of range for {type}. Use {low} to {high}."
+                f"Zero point {self.zero_point} is out of range for {type}. Use {usable}."
             )
 
     def __eq__(self, other: object) -> bool:

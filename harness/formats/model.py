@@ -48,8 +48,7 @@ class Model:
 
         With no inputs, seeded ones are used. Raises the error of any layer that we cannot model.
         """
-        arrays = [given.data if isinstance(given, Tensor) else given for given in inputs]
-        arrays = arrays or [self._seeded(index, 0) for index in self._graph.inputs]
+        arrays = inputs or [self._seeded(index, 0) for index in self._graph.inputs]
         cases = []
         for layer, step in zip(self.layers, self._walk(arrays, profile, 0), strict=True):
             if isinstance(step, HarnessError):
@@ -64,7 +63,7 @@ class Model:
         return list(self._walk(inputs, profile, seed))
 
     def _walk(
-        self, inputs: Sequence[Array], profile: str | Profile, seed: int
+        self, inputs: Sequence[Array | Tensor], profile: str | Profile, seed: int
     ) -> Iterator[Case | HarnessError]:
         graph, chosen = self._graph, find_profile(profile)
         values = dict(zip(graph.inputs, model_inputs.checked(self._inputs, inputs), strict=True))

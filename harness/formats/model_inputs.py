@@ -11,7 +11,7 @@ from harness.errors import FileError, InvalidCase
 from harness.formats.npz import Archive, read_npy
 from harness.formats.tflite_graph import Slot
 from harness.ops.recipes import noise
-from harness.tensor import QUANTIZED, TYPE_BITS, Array
+from harness.tensor import QUANTIZED, TYPE_BITS, Array, Tensor
 
 SUFFIXES = (".npz", ".npy")
 
@@ -41,7 +41,11 @@ def checked(slots: Sequence[Slot], arrays: Sequence[object]) -> list[Array]:
 
 
 def _fitting(position: int, slot: Slot, array: object) -> Array:
-    expects = f"Input {position} ({slot.name!r}) of the model is {slot}"
+    expects = f"Input {position} ({slot.label}) of the model is {slot}"
+    if isinstance(array, Tensor):
+        if array.quant and slot.scales.any() and array.quant != (wants := slot.quant()):
+            raise InvalidCase(f"{expects} with {wants}, not {array.quant}. Quantize it that way.")
+        array = array.data
     if not isinstance(array, np.ndarray | np.generic):
         raise InvalidCase(f"{expects}. Give a numpy array, not a {type(array).__name__}.")
     wanted = "int8" if slot.type == "int4" else slot.type
@@ -90,4 +94,4 @@ def _key(archive: Archive, path: Path, slots: Sequence[Slot], position: int) -> 
 
 
 def _described(slots: Sequence[Slot]) -> str:
-    return f"{len(slots)} input(s) ({', '.join(f'{slot.name!r}: {slot}' for slot in slots)})"
+    return f"{len(slots)} input(s) ({', '.join(f'{slot.label}: {slot}' for slot in slots)})"

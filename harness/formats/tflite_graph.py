@@ -19,7 +19,7 @@ from harness.formats.tflite_schema import (
     name_of,
     options_table,
 )
-from harness.tensor import MAX_ELEMENTS, TYPE_BITS, Array, Shape
+from harness.tensor import MAX_ELEMENTS, TYPE_BITS, Array, Quant, Shape
 
 MAX_TENSORS = 10_000
 MAX_OPERATORS = 10_000
@@ -57,6 +57,14 @@ class Slot(NamedTuple):
     def static_shape(self) -> Shape:
         return tuple(map(abs, self.shape))
 
+    @property
+    def label(self) -> str:
+        """For messages. A converter joins the names of all the nodes that it has fused."""
+        return repr(self.name if len(self.name) <= 64 else f"...{self.name[-61:]}")
+
+    def quant(self) -> Quant:
+        return Quant(self.scales, self.zero_points if self.zero_points.size else 0)
+
     def admits(self, shape: Shape) -> bool:
         pairs = zip(self.shape, shape, strict=False)
         return len(shape) == len(self.shape) and all(ours in (-1, given) for ours, given in pairs)
@@ -80,7 +88,6 @@ class Graph(NamedTuple):
     slots: Sequence[Slot]
     nodes: Sequence[Node]
     inputs: tuple[int, ...]
-    outputs: tuple[int, ...]
 
 
 def read_graph(path: Path) -> Graph:
@@ -110,12 +117,13 @@ class _Reader:
             raise FileError(f"{self._path} has no operators, so there is nothing to verify.")
         slots = [self._slot(main.Tensors(index)) for index in range(tensors)]
         nodes = [self._node(main.Operators(index), tensors) for index in range(operators)]
-        inputs, outputs = (self._indices(main, field, tensors) for field in ("Inputs", "Outputs"))
+        inputs = self._indices(main, "Inputs", tensors)
+        self._indices(main, "Outputs", tensors)  # unused, but damage there counts too
         sizes = [prod(slot.static_shape) for slot in slots]
         operands = (i for node in nodes for i in node.inputs + node.outputs if i != OMITTED)
         total = sum(sizes[index] for index in operands) + sum(sizes[index] for index in inputs)
         self._limited(total, MAX_TOTAL_ELEMENTS, "elements in all its layers' tensors")
-        graph = Graph(slots, nodes, inputs, outputs)
+        graph = Graph(slots, nodes, inputs)
         self._check_order(graph)
         return graph
 
@@ -127,7 +135,7 @@ class _Reader:
                 stateful = slot.variable or slot.type == "resource"
                 if prod(slot.shape) and not (slot.constant.size or slot.encoding or stateful):
                     raise FileError(
-                        f"In {self._path}, layer {position} reads tensor {slot.name!r} before "
+                        f"In {self._path}, layer {position} reads tensor {slot.label} before "
                         "anything gives it a value. Convert the model again."
                     )
             known.update(node.outputs)

@@ -105,10 +105,10 @@ def _quant(operator: Operator, name: str, slot: Slot) -> Quant | None:
     channel_axis = operator.channel_axis if name == "weights" else None
     if slot.scales.size > 1 and len(slot.shape) > 1 and slot.quantized_axis != channel_axis:
         raise Unsupported(
-            f"Tensor {slot.name!r} has a scale for each index of axis {slot.quantized_axis}, "
+            f"Tensor {slot.label} has a scale for each index of axis {slot.quantized_axis}, "
             "which this operator does not take."
         )
-    return Quant(slot.scales, slot.zero_points if slot.zero_points.size else 0)
+    return slot.quant()
 
 
 def _options(operator: Operator, form: TfliteForm, node: Node) -> dict[str, Any]:

@@ -78,8 +78,6 @@ class ModelFile(_CaseFile):
         settings = self._run.settings
         self._model = read_tflite(self.path)
         self._inputs = self._model.inputs_for(settings.seed, settings.model_input)
-        if not self._model.layers:
-            raise HarnessError(f"{self.path.name} has no operators, so there is nothing to verify.")
         digits = len(str(len(self._model.layers) - 1))
         for layer in self._model.layers:
             name = f"layer_{layer.index:0{digits}}_{re.sub(r'[^a-z0-9]+', '_', layer.op)[:64]}"

@@ -66,9 +66,10 @@ class Settings:
         """The shell command that runs `target` as this run did."""
         options = {"--board": board, "--board-probe": self.probe, "--board-port": self.port}
         options["--lab"] = str(self.lab or "")
-        options["--kernels"] = None if self.kernels == DEFAULT_KERNELS else self.kernels
+        # A default that was asked for is repeated too: it may have overridden an ini setting.
+        options["--kernels"] = self._text("kernels") and self.kernels
         if seeded:
-            options["--effort"] = None if self.effort == "default" else self.effort
+            options["--effort"] = self._text("effort")
             options["--case-seed"] = str(self.seed)
             options["--model-input"] = str(self.model_input or "")
         words = [

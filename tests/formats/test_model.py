@@ -4,7 +4,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from harness import Case, HarnessError, golden, read_tflite
+from harness import Case, HarnessError, Quant, Tensor, golden, read_tflite
 from harness.errors import CaseTooLarge, FileError, InvalidCase, UndefinedCase, Unsupported
 from tests.formats.samples import Draft, chain, network
 from tests.oracles import run_litert, run_tflm
@@ -253,6 +253,13 @@ def test_wrong_inputs_are_refused(read, tmp_path, arrays, words):
 def test_wrong_arguments_are_refused(read, inputs):
     with pytest.raises(InvalidCase, match=r"int8\[2, 3\]"):
         read(chain()).cases(*inputs)
+
+
+def test_a_tensor_must_be_quantized_as_the_model_is(read):
+    model = read(chain())
+    assert model.cases(Tensor(X, Quant(0.5, -1)), Tensor(Y)) == model.cases(X, Y)
+    with pytest.raises(InvalidCase, match=r"with Quant\(0.5, -1\), not Quant\(0.25, 0\)"):
+        model.cases(Tensor(X, Quant(0.25)), Y)
 
 
 def test_an_array_that_claims_to_be_huge_is_not_allocated(read, tmp_path):

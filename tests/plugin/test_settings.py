@@ -100,3 +100,11 @@ def test_each_board_gets_each_test(tmp_path):
     for board in ("virtual-m4", "virtual-m0"):
         assert f"test_planned[{board}-add-int8] PASSED" in result.text, result
     assert "4 passed" in result.text
+
+
+def test_the_rerun_command_keeps_a_default_that_overrode_a_setting(tmp_path):
+    (tmp_path / "pytest.ini").write_text("[pytest]\neffort = quick\nkernels = faulty.toml")
+    save_case(tmp_path / "long.case.npz", product_of(19))
+    faulty_kernel_set(tmp_path, "WRONG_TAIL")
+    result = run_pytest(tmp_path, "long.case.npz", "--effort", "default")
+    assert re.search(r"rerun .* --effort default", result.text), result
