@@ -98,3 +98,9 @@ class Case:
         keywords = ({"output": self.output} if self.output else {}) | self.attributes.changed()
         arguments = [repr(self.op), *map(repr, self.inputs)]
         return f"Case({', '.join(arguments + [f'{k}={v!r}' for k, v in keywords.items()])})"
+
+
+def checked_case(case: object) -> Case:
+    if not isinstance(case, Case):
+        raise InvalidCase(f"Expected a Case, not a {type(case).__name__}.")
+    return case

@@ -65,6 +65,8 @@ class Operator(ABC):
     attributes: type[Attributes] = Attributes
     #: Whether each output element depends only on the input elements at the same place.
     pointwise: bool = False
+    #: Whether `golden` may fill a table from inputs that broadcast to every pair of codes.
+    tabulates: bool = True
     #: Whether values pass through unscaled, so that the output takes the input's quantization.
     keeps_quantization: bool = False
     tflite: TfliteForm | None = TfliteForm()

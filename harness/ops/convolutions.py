@@ -30,6 +30,11 @@ from harness.ops.window_cases import (
 from harness.tensor import Array, Shape
 
 _ONES = (1, 1)
+#: At each stride, in one batch and in two: a fast path for rows may forget about dilation.
+_DILATED_ROWS = [
+    row_shape(length) | {"dilation": (1, 2), "batches": batches}
+    for length, batches in ((5, 1), (6, 1), (7, 1), (12, 1), (9, 2))
+]
 _UNIT_STEPS = {"stride": _ONES, "dilation": _ONES}
 _FIELDS: dict[str, str | tuple[str, str]] = {
     "stride": ("StrideH", "StrideW"),
@@ -190,6 +195,7 @@ class Conv2D(Convolving):
             yield self.outline(inputs, (2, 3), groups, most=3)
         yield from (self.outline(inputs, 2, 2, **pointwise) for inputs in (1, 4))
         yield self.outline(4, 2, 2, **row_shape(5))
+        yield from (self.outline(4, (1, 3), **shape) for shape in _DILATED_ROWS)
         yield self.outline((1, 2), (257, 270), **pointwise)
         yield self.large_outline
 
@@ -241,6 +247,7 @@ class DepthwiseConv2D(Convolving):
             yield self.outline((1, max(1, 12 // length)), length, most=3)
         for length in TAIL_LENGTHS[:: 2 if thorough else 4]:
             yield self.outline((1, 5), 1, **row_shape(length))
+        yield from (self.outline(4, 1, **shape) for shape in _DILATED_ROWS)
         yield from (self.outline((2, 9), 1, **shape) for shape in window_shapes(dilated=True))
         for inputs, multiplier in product((1, 2, 3), (2, 4, 8)):
             yield self.outline(inputs, multiplier, **fast)

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import islice
 from numbers import Integral
+from typing import overload
 
 from numpy.typing import DTypeLike
 
-from harness.case import Case
+from harness.case import Case, checked_case
 from harness.errors import InvalidCase
 from harness.operators import Operator, Sketch, find_operator
 from harness.ops.draw import DEFAULT_ROOM, Draw
@@ -27,8 +28,16 @@ class Generated:
     def __iter__(self) -> Iterator[Case]:
         return islice(self._rounds(), self._count)
 
-    def __getitem__(self, index: int) -> Case:
+    @overload
+    def __getitem__(self, index: int) -> Case: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Case]: ...
+    def __getitem__(self, index: int | slice) -> Case | list[Case]:
         """Makes every case before it too, so iterate to get many."""
+        if isinstance(index, slice):
+            wanted = range(self._count)[index]
+            made = list(islice(self._rounds(), max(wanted, default=-1) + 1))
+            return [made[position] for position in wanted]
         return next(islice(self._rounds(), range(self._count)[index], None))
 
     def _rounds(self) -> Iterator[Case]:
@@ -70,7 +79,7 @@ def exhaustive(case: Case) -> Case:
 
     For a pair, the first input is constant along each of 256 rows, and the second rises.
     """
-    if not can_exhaust(case.operator, case.dtype):
+    if not can_exhaust(checked_case(case).operator, case.dtype):
         raise InvalidCase(
             "exhaustive() takes an elementwise case with two 8-bit inputs, or with one of 8 or 16 "
             f"bits. {case.op} on {case.dtype} is neither: use generate()."

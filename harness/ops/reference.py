@@ -6,8 +6,8 @@ from math import prod
 import numpy as np
 
 from harness.arithmetic.profiles import Profile, find_profile
-from harness.case import Case
-from harness.errors import InvalidCase, UndefinedCase
+from harness.case import Case, checked_case
+from harness.errors import UndefinedCase
 from harness.ops.generation import can_exhaust
 from harness.tensor import TYPE_BITS, Array
 
@@ -16,16 +16,15 @@ _CHUNK = 1 << 17  # numpy widens indices to 64 bits; this many of them stay in c
 
 def golden(case: Case, profile: str | Profile = "tflm", rounding: str | None = None) -> Array:
     """The expected output. `rounding` is "single" or "double"."""
-    if not isinstance(case, Case):
-        raise InvalidCase(f"Expected a Case, not a {type(case).__name__}.")
     chosen = find_profile(profile, rounding)
-    size = prod(case.output_shape)
+    size = prod(checked_case(case).output_shape)
     table_size = 1 << TYPE_BITS[case.dtype] * len(case.inputs)
-    if size >= max(table_size, 1024) and can_exhaust(case.operator, case.dtype):
+    operator = case.operator
+    if size >= max(table_size, 1024) and operator.tabulates and can_exhaust(operator, case.dtype):
         # The table may hold a value that has no answer, and that the case does not use.
         with suppress(UndefinedCase):
             return _look_up(_table(case, chosen), case)
-    return np.asarray(case.operator.compute(case, chosen))
+    return np.asarray(operator.compute(case, chosen))
 
 
 def _table(case: Case, profile: Profile) -> Array:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from harness.case import Case
+from harness.case import Case, checked_case
 from harness.errors import InvalidCase, Unsupported
 from harness.verify.bench import Bench, Observation, TargetDied, as_output
 from harness.verify.comparison import Expectation
@@ -105,17 +105,19 @@ class Check:
             yield batch
 
     def _prepare(self, case: Case) -> _Entry | None:
-        expectation = self._bench.expect(case)
-        placement = self._bench.place(case)
-        inspected = not expectation.has_one_form
-        if inspected:
-            placement = placement._replace(steps=placement.steps | Do.INSPECT)
+        bench = self._bench
+        placement = bench.place(checked_case(case))
         try:
-            return _Entry(expectation, self._bench.encode(case, placement), inspected)
+            trial = bench.encode(case, placement)  # first, to refuse a huge case at once
         except Unsupported as error:
             self._lacks_kernel = True
             self._decline(str(error))
             return None
+        expectation = bench.expect(case)
+        if expectation.has_one_form:
+            return _Entry(expectation, trial, inspected=False)
+        placement = placement._replace(steps=placement.steps | Do.INSPECT)
+        return _Entry(expectation, bench.encode(case, placement), inspected=True)
 
     def _submit(self, batch: list[_Entry]) -> Job:
         last = batch[-1]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from harness.build.kernel_set import KernelSet
-from harness.case import Case
+from harness.case import Case, checked_case
 from harness.errors import InvalidCase, Unsupported
 from harness.ops.draw import DEFAULT_ROOM
 from harness.tensor import Array
@@ -70,9 +70,7 @@ class Device:
         return Cost(count, "instructions" if self.emulated else "cycles", report.stack)
 
     def _run_once(self, case: Case, steps: Do, *, fetch: bool) -> Observation:
-        if not isinstance(case, Case):
-            raise InvalidCase(f"Expected a Case, not a {type(case).__name__}.")
-        placement = self._bench.place(case)._replace(steps=steps)
+        placement = self._bench.place(checked_case(case))._replace(steps=steps)
         try:
             seen = self._bench.observe(case, placement, fetch=fetch)
             fault = fault_of(self._bench, case, seen) if seen.finding else None

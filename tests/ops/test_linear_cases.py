@@ -78,6 +78,13 @@ def test_fast_path_shapes_and_their_neighbours(op):
     }
 
 
+@pytest.mark.parametrize("op", CONVOLUTIONS[:2])
+def test_a_single_row_is_dilated_with_channels_in_fours(op):
+    rows = [c for c in round_of(op, "int8") if c.inputs[0].shape[1] == c.inputs[1].shape[1] == 1]
+    dilated = [c for c in rows if c.attributes.dilation[1] > 1 and c.inputs[0].shape[3] % 4 == 0]
+    assert {case.attributes.stride[1] for case in dilated} == {1, 2, 3}
+
+
 def test_groups_dilations_and_depth_multipliers():
     plain, depthwise = round_of("conv_2d", "int8"), round_of("depthwise_conv_2d", "int8")
     assert {c.inputs[0].shape[3] // c.inputs[1].shape[3] for c in plain} == {1, 2, 3}
