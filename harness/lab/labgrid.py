@@ -78,11 +78,24 @@ class LabgridLender(Lender):
         self._tags = settings.tags | {settings.board_tag: board.name}
         self._claim: _Claim | None = None
         self._filters: list[dict[str, str]] = []
+        self._seen: list[str] = []
 
     def ask(self, excluded: Container[str]) -> Lease | dict[str, Holder]:
         claim = self._claim = self._claim or _Claim(self._settings.coordinator, self._run)
+        try:
+            return self._ask(claim, excluded)
+        except LabError as error:
+            if not self._seen:
+                raise
+            # A coordinator that restarts is away for a while, and forgets its queue.
+            claim.cancel_reservations()
+            unknown = Holder(f"someone unknown ({printable(error.message)})")
+            return {name: unknown for name in self._seen if name not in excluded}
+
+    def _ask(self, claim: _Claim, excluded: Container[str]) -> Lease | dict[str, Holder]:
         coordinator = claim.coordinator
         every = self._matching(coordinator)
+        self._seen = [place.name for place in every]
         places = {place.name: place for place in every if place.name not in excluded}
         # A reservation cannot rule a place out, so after a loss each other place gets its own.
         filters = [self._tags] if len(places) == len(every) else [{"name": n} for n in places]

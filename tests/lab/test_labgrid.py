@@ -157,6 +157,19 @@ def test_sigterm_to_a_controller_frees_its_workers_places(tmp_path, farm, runs, 
     wait_until(farm.is_idle)
 
 
+def test_a_waiting_run_queues_again_when_the_coordinator_forgets_it(tmp_path, farm, runs):
+    coordinator = farm.coordinator
+    for name in farm.twins:
+        coordinator.acquire(name)
+    run = runs.start(*LAB)
+    run.reach(coordinator.reservations)
+    coordinator.cancel(coordinator.reservations()[0].token)
+    run.reach(coordinator.reservations)
+    coordinator.release_all(coordinator.owner)
+    (tmp_path / "go").touch()
+    assert "2 passed" in run.finish().text
+
+
 def test_sigkill_frees_the_place(tmp_path, farm, runs):
     run = runs.start(*LAB)
     run.reach(lambda: holders(tmp_path))
