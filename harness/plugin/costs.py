@@ -40,8 +40,8 @@ class Costs:
         if cost.regressions:
             raise costs.CostRegression(
                 f"{op} {dtype} costs more: {'; '.join(cost.regressions)}\n"
-                f"Its results are right. The threshold is {threshold:g}%. To accept the new cost, "
-                "run with --cost-save in place of --cost-baseline."
+                f"This test's cases passed. The threshold is {threshold:g}%. To accept the new "
+                "cost, run with --cost-save in place of --cost-baseline."
             )
 
     @pytest.hookimpl(trylast=True)
