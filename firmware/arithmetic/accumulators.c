@@ -35,6 +35,6 @@ bool kh_has_wide_accumulator(const kh_case *c)
 int32_t kh_requantize_wide(int64_t value, kh_multiplier by)
 {
     int32_t rounded = ((by.mantissa >> 15) + 1) >> 1;
-    int32_t mantissa = rounded < INT16_MAX ? rounded : INT16_MAX;
+    int32_t mantissa = rounded - (rounded >> 15); /* rounding may have reached 2^15 */
     return (int32_t)(((value * mantissa >> (14 - by.shift)) + 1) >> 1);
 }

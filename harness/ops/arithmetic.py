@@ -55,6 +55,7 @@ def steps_of(tensor: Tensor) -> Array:
 class Arithmetic(Binary):
     def __init__(self, name: str, combine: Callable[[Any, Any], Any], form: TfliteForm) -> None:
         self.name, self.combine, self.tflite = name, combine, form
+        self.highest_rank = 5 if name == "sub" else 6  # as far as TFLite has long broadcast them
 
     def infer(self, case: Case) -> tuple[Shape, str]:
         shape = self.broadcast_shape(case)

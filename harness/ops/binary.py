@@ -54,6 +54,8 @@ class Binary(Operator):
     inputs = ("a", "b")
     required = 2
     pointwise = True
+    #: The most dimensions that the plan holds.
+    highest_rank = 5
 
     def broadcast_shape(self, case: Case) -> Shape:
         a, b = case.inputs
@@ -87,7 +89,7 @@ class Binary(Operator):
             )
             for layouts, flavours in (
                 (_flat_layouts(), _ALL_FLAVOURS),
-                (_broadcast_layouts(), _REVEALING_FLAVOURS),
+                (_broadcast_layouts(self.highest_rank), _REVEALING_FLAVOURS),
             )
             for n, layout in enumerate(layouts)
         ]
@@ -110,7 +112,7 @@ def _flat_layouts() -> Iterator[Layout]:
         yield _fixed((length,), (length,))
 
 
-def _broadcast_layouts() -> Iterator[Layout]:
+def _broadcast_layouts(highest_rank: int) -> Iterator[Layout]:
     for length in TAIL_LENGTHS:
         for other, whole in (((1,), (length,)), ((length,), (3, length))):
             yield _fixed(other, whole)
@@ -122,6 +124,9 @@ def _broadcast_layouts() -> Iterator[Layout]:
     for rank in range(2, 6):
         yield partial(_same_shape, rank)
     yield from (partial(_large, False), partial(_large, True))
+    # No two neighbouring axes can be merged.
+    a, b = (3, 1, 2, 1, 2, 1)[:highest_rank], (1, 2, 1, 3, 1, 2)[:highest_rank]
+    yield from (_fixed(a, b), _fixed(b, a))
 
 
 def _rank_4(

@@ -26,6 +26,8 @@ _OUTPUTS = {
     "int32": ("int8", "int16"),
     "float32": ("int8", "uint8", "int16"),
 }
+#: Factors on either side of 2**-32, below which a multiplier becomes zero.
+_FAINT = {"least": 1.9 * 2**-32, "vanishing": 0.9 * 2**-32}
 
 
 class QuantizeAttributes(Attributes, frozen=True):
@@ -80,6 +82,8 @@ class Quantize(Unary):
         styles = [f"{target}:{kind}" for target in _OUTPUTS[dtype] for kind in kinds]
         if "int32" in _OUTPUTS[dtype]:  # results so wide that they show a multiplier's last bit
             styles += ["int32:vast"] * 3
+        if dtype == "int32":
+            styles += [f"int8:{kind}" for kind in _FAINT]
         # Runtimes only flip the top bit when that is all that the conversion does.
         return styles + {"int8": ["uint8:flip"], "uint8": ["int8:flip"]}.get(dtype, [])
 
@@ -97,7 +101,9 @@ class Quantize(Unary):
         if kind == "vast":
             factor = draw.uniform(0.5, 0.99) * 2 ** (31 - TYPE_BITS[dtype])
             source = Quant(float(output.scale) * factor, source.zero_point)
-        if shape != SWEEP:
+        if kind in _FAINT:
+            source = Quant(float(output.scale) * _FAINT[kind])
+        if shape != SWEEP or kind in _FAINT:
             tensor = unsaturated(draw, shape, (dtype, target), (source, output))
         elif dtype == "int32":
             codes = draw.codes(shape, dtype) >> draw.integers(shape, 10, 28, dtype)

@@ -53,6 +53,8 @@ _POWERS_OF_TWO = ("ties", "unit", "nearly", "carry")
 _ACTIVATIONS = ("none", "relu", "none", "relu6", "none", "relu_n1_to_1", "none")
 #: With room for a channel's to be twice as large, below the 128 that int64 sums allow.
 _LARGEST_FACTOR = 50.0
+#: For dead channels. Below 2**-32 a multiplier becomes zero.
+_FAINT_FACTORS = (0.9 * 2**-32, 1.9 * 2**-32, 2.0**-40)
 
 
 class Focus(NamedTuple):
@@ -131,7 +133,7 @@ def draw_operands(
     if focus.flavour == "saturated":
         factors = np.minimum(factors * draw.log_uniform(3, 300 / TYPE_BITS[focus.dtype]), 100)
     if focus.flavour == "biased" and len(factors) > 2:
-        factors[1] = 2.0**-40  # a dead channel, whose multiplier becomes zero
+        factors[1:4] = _FAINT_FACTORS[: len(factors) - 1]
 
     input_scale = _input_scale(draw, focus)
     if focus.flavour in ("brink", "single brink"):

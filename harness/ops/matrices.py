@@ -1,6 +1,6 @@
 """FULLY_CONNECTED and BATCH_MATMUL."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import product
 from math import prod
@@ -12,7 +12,7 @@ from harness.arithmetic.profiles import Profile
 from harness.attributes import Activation, Attributes
 from harness.case import Case
 from harness.errors import InvalidCase
-from harness.operators import USUAL_VERSIONS, TfliteForm, register
+from harness.operators import USUAL_VERSIONS, Sketch, TfliteForm, register
 from harness.ops.draw import TAIL_LENGTHS, Draw
 from harness.ops.linear import Linear, quantized_bias_type
 from harness.ops.linear_cases import Focus, Layout, Outline
@@ -94,6 +94,15 @@ class Dense(Linear):
         yield partial(_dense, 2, 260, 1)
         yield partial(_dense, 2, 2, 260)
         yield partial(_dense, 260, 3, 2)
+
+    def plan(self, dtype: str) -> Sequence[Sketch]:
+        sketches = list(super().plan(dtype))
+        if dtype == "int8":
+            # Runtimes choose their arithmetic by the number of scales, so try the fewest of each.
+            for units, n in product((1, 2), range(2)):
+                focus = self.focus(n, dtype, dtype)._replace(flavour="brink", per_channel=True)
+                sketches.append(partial(self._draw_case, partial(_dense, None, units, 8), focus))
+        return sketches
 
     def deep_outline(self, depth: int, draw: Draw) -> Layout:
         return _dense(depth, draw.between(1, 5), draw.between(1, 2), draw)

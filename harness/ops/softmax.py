@@ -199,7 +199,15 @@ class Softmax(Operator):
         if dtype == "int16":
             tables = [partial(self._along_table, n % 2 == 0) for n in range(8)]
             return [*sketches, *tables, *[self._near_ties] * 3]
+        if dtype == "int8":
+            sketches += [partial(self._cliff, 2.0**bits) for bits in range(6)]
         return [*sketches, *[self._brinks] * (48 if dtype == "int8" else 0)]
+
+    def _cliff(self, scale: float, draw: Draw) -> Case:
+        """Steps so large that only an int16 result shows where the exponential is cut off."""
+        codes = np.arange(12, -1, -1, dtype=np.int8)
+        tensor = Tensor(codes, draw.quant("int8", scale * draw.uniform(1, 1.1)))
+        return Case(self.name, tensor, output=Quant(1 / 65536, -32768))
 
     def _brinks(self, draw: Draw) -> Case:
         """The one row in thousands whose int16 result hangs on the last bit of a Q0.31 value."""

@@ -144,7 +144,7 @@ def test_one_round_covers_the_plan_by_construction(seed):
     shapes = {tuple(tensor.shape for tensor in case.inputs) for case in cases}
     patterns = {tuple(n > 1 for n in a + b) for a, b in shapes if len(a) == len(b) == 4}
     assert len(patterns) == 256
-    assert {(len(a), len(b)) for a, b in shapes} == set(product(range(6), repeat=2))
+    assert {(len(a), len(b)) for a, b in shapes} == {*product(range(6), repeat=2), (6, 6)}
     assert shapes >= {((n,), (n,)) for n in range(1, 34)}
     zero_points = {tuple(tensor.zero_point for tensor in case.inputs) for case in cases}
     assert zero_points >= set(product((-128, 0, 127), repeat=2))
