@@ -31,7 +31,7 @@ from harness.tensor import Array, Shape
 
 _ONES = (1, 1)
 #: At each stride, in one batch and in two: a fast path for rows may forget about dilation.
-_DILATED_ROWS = [
+_DILATED_ROWS: list[dict[str, Any]] = [
     row_shape(length) | {"dilation": (1, 2), "batches": batches}
     for length, batches in ((5, 1), (6, 1), (7, 1), (12, 1), (9, 2))
 ]

@@ -120,7 +120,6 @@ class Session:
     def collect(self) -> tuple[Kind, bytes]:
         request = self._request
         size = len(request.frame) + _LATENCY_IN_BYTES
-        # The reply may be a whole frame.
         # The reply may fill a frame.
         on_the_line = (size + self._frame) / (self._link.bytes_per_second or float("inf"))
         longest = on_the_line + request.effort.most
