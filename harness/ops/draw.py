@@ -5,13 +5,11 @@ from math import prod
 
 import numpy as np
 
-from harness.arithmetic.activations import BOUNDS
 from harness.ops.recipes import noise
 from harness.tensor import LIMITS, QUANTIZED, Array, Quant, Shape, Tensor
 
 #: Every length up to twice the widest vector (16 lanes), plus one.
 TAIL_LENGTHS = range(1, 34)
-ACTIVATIONS = tuple(BOUNDS)
 DEFAULT_ROOM = 48 * 1024
 
 _TINY, _HUGE = np.finfo(np.float32).tiny, np.finfo(np.float32).max
