@@ -71,6 +71,9 @@ class _FirstFault(Check):
     def _enough_examined(self) -> bool:
         return True
 
+    def _judge_after_death(self, batch: list[Any]) -> bool:
+        return False
+
     def _judge_alone(self, *arguments: Any, **options: Any) -> bool:
         return super()._judge_alone(*arguments, **options) and not self._ledger.failed
 
