@@ -15,7 +15,7 @@ from harness.boards.model import Board
 from harness.build.image import Image
 from harness.build.kernel_set import KernelSet
 from harness.case import Case
-from harness.errors import HarnessError
+from harness.errors import HarnessError, LabError
 from harness.loaders.unicorn import UnicornLoader
 from harness.suite.test_kernels import EFFORTS, exhaustive_cases, planned_cases
 from harness.verify.bench import Bench
@@ -95,7 +95,11 @@ class Emulator:
 
         def passes(test: SuiteTest) -> bool:
             cases = _cases(test.op, test.dtype, test.exhaustive, self._case_seed, room)
-            return _FirstFault(bench, test.prepared).passes(cases)
+            try:
+                return _FirstFault(bench, test.prepared).passes(cases)
+            except LabError as error:  # the suite would fail too, but blame the lab
+                print(f"{test} ended in an error, not a verdict. {error}", flush=True)
+                return False
 
         try:
             yield passes
