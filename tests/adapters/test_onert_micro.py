@@ -35,7 +35,9 @@ def test_an_exhaustive_case_travels_as_a_recipe(library):
     assert library.bytes_sent - before < 1024
 
 
-@pytest.mark.parametrize(("op", "reason"), [("add", "not support"), ("conv_2d", "imports it")])
+@pytest.mark.parametrize(
+    ("op", "reason"), [("add", "not support"), ("conv_2d", "scales"), ("quantize", "these types")]
+)
 def test_what_the_library_refuses_is_declined(library, op, reason):
     with pytest.raises(Unsupported, match=reason):
         library.check_all(generate(op, "uint8", count=2))
@@ -45,3 +47,8 @@ def test_a_kernel_that_does_nothing_and_says_nothing_is_not_declined(library):
     operand = Tensor(np.int32([1, 2]))
     with pytest.raises(Mismatch, match="unwritten"):
         library.check(Case("maximum", operand, operand))
+
+
+def test_a_check_that_fails_for_no_stated_limit_is_not_declined(library):
+    with pytest.raises(Mismatch, match="error status"):
+        library.check(Case("reshape", Tensor(np.float32([1])), shape=()))

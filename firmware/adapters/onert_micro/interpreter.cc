@@ -54,6 +54,34 @@ kh_status explain(OMStatus status)
     }
 }
 
+/* A failed check does not say which it was. These are the limits that the checks state. */
+const char *limit_broken_by(const kh_case *c)
+{
+    const kh_tensor *first = c->inputs, *end = first + c->input_count, *output = c->output;
+    const char *const types = "onert-micro refuses these types";
+    const auto rescaled = [output](const kh_tensor &input) {
+        return input.scale != output->scale || input.zero_point != output->zero_point;
+    };
+    switch (circle::GetModel(c->model)->operator_codes()->Get(0)->builtin_code()) {
+    case circle::BuiltinOperator_CONV_2D:
+    case circle::BuiltinOperator_DEPTHWISE_CONV_2D:
+        if (first[1].scale_count == 1)
+            return "onert-micro's convolutions take only weights with two or more scales";
+        [[fallthrough]];
+    case circle::BuiltinOperator_TRANSPOSE_CONV:
+        return first[1].type != first->type ? types : nullptr;
+    case circle::BuiltinOperator_SOFTMAX:
+        return output->type != first->type ? types : nullptr;
+    case circle::BuiltinOperator_QUANTIZE:
+        return first->type != KH_FLOAT32 ? types : nullptr;
+    case circle::BuiltinOperator_CONCATENATION:
+        return std::any_of(first, end, rescaled) ? "onert-micro's concatenation does not rescale"
+                                                 : nullptr;
+    default:
+        return nullptr;
+    }
+}
+
 /* Later versions want the configuration again. */
 template <typename Module> OMStatus execute(Module &module, const OMConfig &config)
 {
@@ -71,8 +99,8 @@ kh_status run(const kh_case *c)
     core::OMRuntimeGraph *graph;
     const OMConfig config;
     OMStatus status = module.importModel(static_cast<const char *>(c->model), config);
-    if (status == FailedCheckCondition) /* it does not say which check */
-        return kh_decline("onert-micro refuses the model when it imports it");
+    if (const char *limit = status == FailedCheckCondition ? limit_broken_by(c) : nullptr)
+        return kh_decline(limit);
     if (status == Ok)
         status = module.getRuntimeGraphAt(0, &graph);
     if (status != Ok)
