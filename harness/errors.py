@@ -57,3 +57,7 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
 def printable(text: str) -> str:
     """Spells out control characters, for text that came from a target or a file."""
     return re.sub(r"[^\n\t -~\xa0-\ud7ff]", lambda match: ascii(match[0])[1:-1], text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

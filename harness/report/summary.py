@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from harness.errors import counted
 from harness.report.records import LayerRecord, Record
 
 #: A known fault that so many cases could have shown, and none did, is taken to be mended.
@@ -57,19 +58,17 @@ def totals(records: Sequence[Record]) -> Iterator[str]:
         yield from _health(board, tests)
         declined = sum((Counter(test.declined) for test in tests), Counter[str]())
         for reason, count in declined.most_common(_MOST_REASONS):
-            yield f"declined, {count:,} cases: {reason}"
-        if len(declined) > _MOST_REASONS:
-            yield f"declined for {len(declined) - _MOST_REASONS} more reasons, which -rs lists"
+            yield f"declined, {counted(count, 'case')}: {reason}"
+        if (more := len(declined) - _MOST_REASONS) > 0:
+            yield f"declined for {counted(more, 'more reason')}, which -rs lists"
         for fault, count in sum((Counter(test.excused) for test in tests), Counter[str]()).items():
-            yield f"known fault, {count:,} cases: {fault}"
+            yield f"known fault, {counted(count, 'case')}: {fault}"
         verified = sum(test.verified for test in tests)
-        counts = (
-            f"{verified:,} case{'s' * (verified != 1)} verified "
-            f"({sum(test.elements for test in tests):,} elements)"
-        )
+        elements = sum(test.elements for test in tests)
+        counts = f"{counted(verified, 'case')} verified ({counted(elements, 'element')})"
         counts += f", {declined.total():,} declined" * bool(declined)
         if skipped := sum(test.outcome == "skipped" for test in tests):
-            counts += f", {skipped:,} tests skipped (-rs names them)"
+            counts += f", {counted(skipped, 'test')} skipped (-rs names them)"
         setup = next((test.setup for test in tests if test.setup), None)
         if setup is None:
             yield f"{board} was not reached"

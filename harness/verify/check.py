@@ -250,7 +250,8 @@ class Check:
             if not minimal.stops_target and minimal.kind != "intermittent":
                 minimal = shrink(minimal, self._examine_candidate, shrink_seconds / len(groups))
             failures.append(Failure(faults, minimal, explain(faults, self._bench.profile)))
-        return failures
+        # One bug may show as several kinds, and its smallest case is the one to read first.
+        return sorted(failures, key=lambda failure: failure.minimal.case.output_bytes)
 
     def _examine_candidate(self, case: Case) -> Fault | None:
         """A new fault must not shrink into one that is known."""

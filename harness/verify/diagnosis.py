@@ -5,12 +5,13 @@ from bisect import bisect_left
 import numpy as np
 
 from harness.case import Case
+from harness.errors import counted
 from harness.fault_kinds import FaultKind
 from harness.tensor import Array
 from harness.verify.bench import Bench, Observation, TargetDied
 from harness.verify.comparison import Expectation, differing
 from harness.verify.faults import Difference, Fault
-from harness.verify.findings import count_bytes, fault_of, where
+from harness.verify.findings import fault_of, where
 from harness.wire.protocol import GUARD_BYTES, Do, Finding
 from harness.wire.trials import Placement
 
@@ -132,7 +133,7 @@ class _Diagnosis:
         farthest = GUARD_BYTES - (GUARD_BYTES - fenced.slack) % 16
         if not survives(farthest):
             return f"more than {farthest} bytes" if seen.report.fault_status else None
-        return count_bytes(bisect_left(range(farthest), True, fenced.slack + 1, key=survives))
+        return counted(bisect_left(range(farthest), True, fenced.slack + 1, key=survives), "byte")
 
     @staticmethod
     def _realigned(placement: Placement) -> Placement:

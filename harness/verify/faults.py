@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from harness.case import Case
+from harness.errors import counted
 from harness.fault_kinds import FaultKind
 from harness.tensor import Array
 
@@ -17,7 +18,7 @@ class Difference(NamedTuple):
 
     def __str__(self) -> str:
         count, size = int(np.count_nonzero(self.wrong)), self.wrong.size
-        text = f"{count:,} of {size:,} element{'s' * (size != 1)} differ{'s' * (count == 1)}"
+        text = f"{count:,} of {counted(size, 'element')} differ{'s' * (count == 1)}"
         if self.expected.dtype == bool:
             return text
         wide = np.float64 if self.expected.dtype.kind == "f" else object
@@ -105,9 +106,7 @@ class Mismatch(AssertionError):
     @property
     def reach(self) -> str:
         stopped = "" if self.complete else " before the check stopped"
-        return (
-            f"{self.failed:,} of {self.checked:,} case{'s' * (self.checked != 1)} failed{stopped}"
-        )
+        return f"{self.failed:,} of {counted(self.checked, 'case')} failed{stopped}"
 
     def __str__(self) -> str:
         from harness.report.mismatch import render

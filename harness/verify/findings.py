@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 from harness.case import Case
-from harness.errors import LabError
+from harness.errors import LabError, counted
 from harness.verify.bench import Bench, Observation
 from harness.verify.faults import Fault
 from harness.wire.protocol import GUARD_BYTES, Finding
@@ -85,10 +85,6 @@ def _subject(case: Case, index: int) -> str:
     return "the output" if index == len(case.inputs) else "its scratch"
 
 
-def count_bytes(count: int) -> str:
-    return f"{count} byte{'s' * (count != 1)}"
-
-
 def _stray_write(case: Case, report: SimpleNamespace) -> str:
     """The runner counts from the buffer's start before it, and from its end after it."""
     side, edge = ("before", "start") if report.first < 0 else ("after", "end")
@@ -99,6 +95,6 @@ def _stray_write(case: Case, report: SimpleNamespace) -> str:
     )
     at_least = "at least " * (report.amount >= GUARD_BYTES)
     return (
-        f"The kernel wrote {at_least}{count_bytes(report.amount)} {side} "
+        f"The kernel wrote {at_least}{counted(report.amount, 'byte')} {side} "
         f"{_subject(case, report.subject)}, at {span} from its {edge}."
     )

@@ -189,7 +189,9 @@ def _quantization(fault: Fault) -> Iterator[Proposal]:
             continue
         sharing = [n for n, other in enumerate(quants) if other == quant]
         scale = float(np.max(quant.scale))
-        rounder = [1.0, 0.5, *(float(f"{scale:.{digits}g}") for digits in range(1, 6))]
+        rounder = [1.0, 0.5]
+        if quant.per_channel or math.frexp(scale)[0] != 0.5:  # 1/256 is simpler than 0.00391
+            rounder += [float(f"{scale:.{digits}g}") for digits in range(1, 6)]
         for indices in (sharing, [index]) if len(sharing) > 1 else (sharing,):
             yield partial(requantized, indices, Quant(quant.scale, 0), True)
             yield partial(requantized, indices, Quant(quant.scale, 0), False)

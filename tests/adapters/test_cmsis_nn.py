@@ -86,6 +86,4 @@ def test_what_the_library_lacks_is_declined(library):
 def test_the_broadcast_fault_is_found_and_shrunk(library, op):
     with pytest.raises(Mismatch) as caught:
         library.check_all(generate(op, "int8"))
-    # Each kind of fault is shrunk as that kind, and a wrong value alone needs a larger case.
-    minimal = {failure.kind: failure.minimal.case for failure in caught.value.failures}
-    assert prod(minimal["depends-on-surroundings"].output_shape) <= 4
+    assert prod(caught.value.failures[0].minimal.case.output_shape) <= 4

@@ -228,3 +228,12 @@ def test_shrinking_goes_on_when_a_users_golden_model_objects(request):
     request.addfinalizer(lambda: all_operators().pop("thirds"))
     fault = always_wrong(Case("thirds", Tensor(np.ones(12, np.int8))))
     assert shrink(fault, always_wrong, 10).case.output_shape == (3,)
+
+
+def test_shrinking_keeps_the_scale_that_softmax_requires():
+    def always_wrong(case):
+        return Fault("wrong-value", case, "")
+
+    logits = Tensor(np.int8([1, 2, 3]), Quant(0.123))
+    fault = always_wrong(Case("softmax", logits, output=Quant(1 / 256, -128)))
+    assert shrink(fault, always_wrong, 10).case.output == Quant(1 / 256, -128)
