@@ -14,6 +14,7 @@ from benchmarks.speed.timing import Inputs
 GROUPS = {
     "cases": on_target.small_cases,
     "wire": on_target.paced_uart,
+    "efforts": on_target.line_times,
     "golden": golden_model.against_litert,
     "operators": golden_model.against_tflite_micro,
     "models": golden_model.whole_models,

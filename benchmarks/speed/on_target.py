@@ -12,7 +12,10 @@ from harness import Case, Quant, Tensor, connect, exhaustive, generate
 from harness.boards.files import built_in_boards
 from harness.build.kernel_set import KernelSet
 from harness.formats.c_arrays import to_c_header
+from harness.operators import all_operators
 from harness.ops.draw import Draw
+from harness.ops.generation import can_exhaust
+from harness.suite.test_kernels import EFFORTS, exhaustive_cases, planned_cases
 from tests.virtual.served import serve_twin
 
 _OPS = ("add", "sub", "mul", "maximum", "greater")
@@ -74,6 +77,22 @@ def paced_uart(inputs: Inputs) -> Iterator[Row]:
             f"{_LINE_BYTES_PER_SECOND:,.0f}, the line rate",
             f"{rate / _LINE_BYTES_PER_SECOND:.0%}",
         )
+
+
+def line_times(inputs: Inputs) -> Iterator[Row]:
+    """The suite's traffic on the EVK's twin, as time on a UART with ten bits to a byte."""
+    for name in ("quick", "default"):
+        with connect("virtual-evkmimx8mq") as device:
+            for op, operator in all_operators().items():
+                for dtype in operator.types:
+                    chosen = (op, dtype, EFFORTS[name], inputs.seed)
+                    device.check_all(planned_cases(*chosen, device.room))
+                    if can_exhaust(operator, dtype):
+                        device.check_all(exhaustive_cases(*chosen))
+            size = device.bytes_sent + device.bytes_received
+            work = f"`--effort {name}`: {device.ledger.verified:,} cases, {size:,} bytes"
+        times = (f"{duration(10 * size / baud)} at {baud} baud" for baud in (115200, 921600))
+        yield Row(work, ", ".join(times))
 
 
 def each_board(inputs: Inputs) -> Iterator[Row]:

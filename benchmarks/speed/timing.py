@@ -32,6 +32,8 @@ def in_turns(*works: Callable[[], object], rounds: int = 7) -> list[float]:
 
 
 def duration(time: float) -> str:
+    if time >= 120:
+        return f"{time / 60:.3g} min"
     scale, unit = (1, "s") if time >= 1 else (1e3, "ms") if time >= 1e-3 else (1e6, "µs")
     return f"{time * scale:.3g} {unit}"
 
