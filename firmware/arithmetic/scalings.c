@@ -68,8 +68,6 @@ kh_multiplier kh_mean_multiplier(const kh_case *c)
     kh_multiplier ratio = kh_conversion_multiplier(c);
     int32_t count = c->inputs->count / c->output->count;
     int32_t headroom = 31 - __builtin_clz((unsigned)count);
-    if (headroom > 31 + ratio.shift)
-        headroom = 31 + ratio.shift;
     int64_t mantissa = ((int64_t)ratio.mantissa << headroom) / count;
-    return (kh_multiplier){(int32_t)mantissa, ratio.shift - headroom};
+    return kh_multiplier_or_zero((int32_t)mantissa, ratio.shift - headroom);
 }

@@ -28,6 +28,9 @@ typedef struct {
     kh_multiplier a, b, output;
 } kh_sum_multipliers;
 
+/* Zero if it would shift right by more than 31 bits. */
+kh_multiplier kh_multiplier_or_zero(int32_t mantissa, int32_t shift);
+
 /* The nearest multiplier with a 31-bit mantissa. Factors below 2^-32 become zero. */
 kh_multiplier kh_quantize_multiplier(double real);
 

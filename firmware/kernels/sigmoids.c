@@ -37,8 +37,8 @@ static void in_fixed_point(const kh_case *c, bool is_tanh)
             logistic = kh_one_over_one_plus(kh_exp_of_negative(-magnitude, 4 + is_tanh));
         }
         int32_t offset = is_tanh ? 1 << 30 : 0;
-        /* 1 is 2^31 in tanh's symmetry, but 2^31 - 1 in that of the logistic function. */
-        int32_t result = x < 0 ? INT32_MAX - logistic - offset + is_tanh : logistic - offset;
+        /* tanh's symmetry is about 2^31, but `logistic` is even, so one less rounds the same. */
+        int32_t result = (x < 0 ? INT32_MAX - logistic : logistic) - offset;
         put_steps(c->output, i, kh_rounding_shift_right(result, 23));
     }
 }

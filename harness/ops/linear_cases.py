@@ -141,6 +141,9 @@ def draw_operands(
     weight_scales = factors * (float(output.scale) / input_scale)
     input.quant = Quant(input_scale, input.zero_point)
     weights.quant = Quant(weight_scales, weights.zero_point)
+    if focus.flavour == "biased" and bias:
+        exact = input_scale * np.float64(weights.scale) / float(output.scale)
+        bias = [Tensor((bias[0].data + _to_ties(totals[0], exact)).astype(bias[0].type))]
     return [input, weights, *bias], output
 
 
@@ -257,6 +260,13 @@ def _bias(wanted: Array, totals: Array, factors: Array, focus: Focus) -> Array:
         return np.asarray(side * (np.abs(bias) // period + 0.5) * period - totals[0])
     headroom = (2**39 if focus.bias == "int64" else 2**31) - 1 - np.abs(totals).max()
     return np.asarray(np.minimum(np.maximum(bias, -headroom), headroom))
+
+
+def _to_ties(totals: Array, factors: Array) -> Array:
+    """What moves each total inwards to the nearest it can be to a tie, so its last bits count."""
+    steps = np.abs(totals) * factors
+    moved = np.copysign(np.rint((np.floor(steps) - 0.5) / factors), totals)
+    return np.asarray((moved - totals) * (steps > 1))
 
 
 def _to_brink(

@@ -114,6 +114,7 @@ class Mean(Operator):
             for axes in combinations(range(rank), count)
         ]
         layouts += [(3, (-1, 0)), (4, (2, 1)), (4, (1, -3, 3)), (2, (-2,)), (5, (0, 2, 4)), (2, ())]
+        layouts += [((2, 3, 2, 2, 2, 3), axes) for axes in ((0, 2, 4), (1, 3, 5))]
         layouts += [((1 + n % 3, n), (1,)) for n in TAIL_LENGTHS]
         layouts += [((1 + n % 3, 1 + n % 2, 1 + n % 5 // 2, n), (1, 2)) for n in TAIL_LENGTHS]
         sketches = [partial(self._spread, dtype, *at, turn) for turn, at in enumerate(layouts)]

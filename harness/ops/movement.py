@@ -104,6 +104,7 @@ class Transpose(Movement):
         perms = [perm for rank in range(1, 5) for perm in permutations(range(rank))]
         layouts: list[tuple[Shape, Shape | None]] = [(perm, None) for perm in perms]
         layouts += [((4, 2, 0, 3, 1), None), ((0, 1, 3, 2, 4), None), ((0, 3, 1, 2), (1, 4, 3, 9))]
+        layouts += [((5, 3, 0, 4, 2, 1), (2, 3, 2, 2, 2, 3))]
         layouts += [((1, 0), (n, 2 + n % 4)) for n in TAIL_LENGTHS]
         layouts += [((1, 0), (2 + n % 4, n)) for n in TAIL_LENGTHS] + [((1, 0), (17, 19))]
         return [partial(self._sketch, dtype, *at, turn) for turn, at in enumerate(layouts)]

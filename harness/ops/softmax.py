@@ -20,7 +20,7 @@ from harness.arithmetic.multipliers import (
 )
 from harness.arithmetic.profiles import Profile
 from harness.arithmetic.tables import exp_table, interpolate, reciprocal_table
-from harness.arithmetic.transcendentals import exp_of_negative, input_radius, one_over_one_plus
+from harness.arithmetic.transcendentals import ONE, exp_of_negative, input_radius, one_over_one_plus
 from harness.attributes import Attributes
 from harness.case import Case
 from harness.errors import InvalidCase, UndefinedCase
@@ -76,15 +76,18 @@ def _multiplier(case: Case) -> Multiplier:
     return quantize_multiplier(min(scale * 2**26, 2**30 - 1))
 
 
+def _exp(drops: Array, multiplier: Multiplier) -> Array:
+    """In Q0.31. With no shift to the right, one rounding and two agree."""
+    return exp_of_negative(requantize(-drops, multiplier, "single"), 5)
+
+
 def _shares(case: Case) -> Callable[[Array], tuple[Array, Array]]:
     """From rows of 8-bit codes to their results before the last rounding, and its shifts."""
     (source,), multiplier = case.inputs, _multiplier(case)
     radius = input_radius(5, multiplier.shift)
 
     def exp_of(drops: Array) -> Array:
-        # With no shift to the right, one rounding and two agree.
-        scaled = requantize(-np.minimum(drops, radius), multiplier, "single")
-        return np.asarray(exp_of_negative(scaled, 5) * (drops <= radius))
+        return np.asarray(_exp(np.minimum(drops, radius), multiplier) * (drops <= radius))
 
     exp = _tabulated(exp_of, source.data)
 
@@ -201,12 +204,28 @@ class Softmax(Operator):
             return [*sketches, *tables, *[self._near_ties] * 3]
         if dtype == "int8":
             sketches += [partial(self._cliff, 2.0**bits) for bits in range(6)]
+            sketches += [self._power_of_two_sum] * 2
         return [*sketches, *[self._brinks] * (48 if dtype == "int8" else 0)]
 
     def _cliff(self, scale: float, draw: Draw) -> Case:
         """Steps so large that only an int16 result shows where the exponential is cut off."""
         codes = np.arange(12, -1, -1, dtype=np.int8)
         tensor = Tensor(codes, draw.quant("int8", scale * draw.uniform(1, 1.1)))
+        return Case(self.name, tensor, output=Quant(1 / 65536, -32768))
+
+    def _power_of_two_sum(self, draw: Draw) -> Case:
+        """A row whose sum is 2, so that its reciprocal saturates, with a result on a brink."""
+        while True:
+            scales = 0.1 + draw.floats((1 << 14,), 0.02)  # 200 drops reach 0, and do not overflow
+            exps = _exp(np.array(1), quantize_multiplier(scales * 2**26))
+            if (found := scales[rounding_doubling_high_multiply(exps, ONE) % 2**16 == 2**15]).size:
+                break
+        multiplier = quantize_multiplier(float(found[0]) * 2**26)
+        terms = shift_right_ties_up(_exp(np.arange(200), multiplier), 12)
+        drops = [0, 1]
+        while missing := 2 * terms[0] - terms[drops].sum():
+            drops.append(int(np.argmax(terms <= missing)))
+        tensor = Tensor((127 - np.array(drops)).astype(np.int8), draw.quant("int8", found[0]))
         return Case(self.name, tensor, output=Quant(1 / 65536, -32768))
 
     def _brinks(self, draw: Draw) -> Case:
