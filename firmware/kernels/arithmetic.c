@@ -86,12 +86,12 @@ ROW(mul_float, float, kh_float_clamp(a * b, p.reals))
 /* LiteRT takes a scale for a power of two if its logarithm is within 0.001 of a whole number. */
 static bool find_exponent(const kh_tensor *tensor, int32_t *exponent)
 {
-    const float nearly_one = 1.000693f;
-    float power = 1;
-    for (*exponent = 0; power > tensor->scale * nearly_one; --*exponent)
-        power /= 2;
-    for (; power * 2 <= tensor->scale * nearly_one; ++*exponent)
+    const float nearly_one = 1.0006934f, raised = tensor->scale * nearly_one;
+    double power = 1;
+    for (*exponent = 0; power < raised; ++*exponent)
         power *= 2;
+    for (; power > raised; --*exponent)
+        power /= 2;
     return tensor->zero_point == 0 && tensor->scale < power * nearly_one;
 }
 

@@ -24,6 +24,7 @@ from harness.case import Case
 from harness.errors import InvalidCase, UndefinedCase
 from harness.operators import Sketch, TfliteForm, register
 from harness.ops.arithmetic_cases import (
+    EDGES_OF_ONE,
     draw_plain_operands,
     draw_quantized_operands,
     power_of_two_scales,
@@ -33,7 +34,7 @@ from harness.ops.draw import Draw
 from harness.tensor import QUANTIZED, Array, Quant, Shape, Tensor
 
 #: LiteRT takes a scale for a power of two if its logarithm is within 0.001 of a whole number.
-_NEARLY_ONE = np.float32(1.000693)
+_NEARLY_ONE = np.float32(1.0006934)
 
 
 class Mul(Attributes, frozen=True):
@@ -178,6 +179,7 @@ class AddOrSubtract(Arithmetic):
             settings = ((2.0**-12, True), (1.0, True), (8.0, True), (2.0**-12, False))
             for scales, (unit, allowed) in product(power_of_two_scales(), settings):
                 sketches.append(partial(self._shifted, [unit * s for s in scales], allowed))
+            sketches += [partial(self._shifted, (edge, 1.0, 1.0), True) for edge in EDGES_OF_ONE]
         return sketches
 
     def _shifted(self, scales: Sequence[float], allowed: bool, draw: Draw) -> Case:

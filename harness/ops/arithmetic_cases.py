@@ -15,6 +15,8 @@ Combine = Callable[[Any, Any], Any]
 
 #: How large an operand should be for results to fall on both sides of an activation's limit.
 _REAL_REACH = {"relu6": (2.0, 5.0), "relu_n1_to_1": (0.6, 1.3)}
+#: The least and greatest scales that LiteRT takes for 1, and the next one up.
+EDGES_OF_ONE = tuple(map(float.fromhex, ("0x1.ffa52ep-1", "0x1.002d70p0", "0x1.002d72p0")))
 
 
 def draw_quantized_operands(

@@ -80,7 +80,10 @@ def _draw_quants(draw: Draw, focus: Focus) -> tuple[Quant, Quant]:
     elif focus.flavour in ("lopsided", "unit"):
         ratio = draw.log_uniform(0.02, 2)
     scales = draw.sample((scale, scale * ratio), 2)
-    first, second = map(Quant, scales, focus.zero_points(draw))
+    zero_points = focus.zero_points(draw)
+    if focus.dtype == "int16" and focus.flavour == "corners":  # comparisons need no symmetry
+        zero_points = [draw.between(-20000, 20000) for _ in scales]
+    first, second = map(Quant, scales, zero_points)
     return first, second
 
 

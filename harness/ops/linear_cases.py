@@ -142,7 +142,7 @@ def draw_operands(
     input.quant = Quant(input_scale, input.zero_point)
     weights.quant = Quant(weight_scales, weights.zero_point)
     if focus.flavour == "biased" and bias:
-        exact = input_scale * np.float64(weights.scale) / float(output.scale)
+        exact = input_scale * np.asarray(weights.scale, np.float64) / float(output.scale)
         bias = [Tensor((bias[0].data + _to_ties(totals[0], exact)).astype(bias[0].type))]
     return [input, weights, *bias], output
 

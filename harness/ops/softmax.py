@@ -198,7 +198,9 @@ class Softmax(Operator):
         if dtype != "float32":
             cases += [((depth,), "flat") for depth in (255, 256, 257, 511)]
             cases += [((1000,), "ramp"), *[((16, 3), "usual")] * 8, *[((2, 128), "ramp")] * 4]
-        sketches = [partial(self._sketch, dtype, *case, turn) for turn, case in enumerate(cases)]
+        sketches: list[Sketch] = [
+            partial(self._sketch, dtype, *case, turn) for turn, case in enumerate(cases)
+        ]
         if dtype == "int16":
             tables = [partial(self._along_table, n % 2 == 0) for n in range(8)]
             return [*sketches, *tables, *[self._near_ties] * 3]
