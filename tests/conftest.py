@@ -9,6 +9,7 @@ from harness.paths import cache_folder
 # pytester gives each test an empty home folder, which would mean a first build every time.
 os.environ["KERNEL_HARNESS_CACHE"] = str(cache_folder())
 os.environ.setdefault("ZIG_GLOBAL_CACHE_DIR", str(Path.home() / ".cache" / "zig"))
+os.environ.pop("PYTEST_ADDOPTS", None)  # meant for this run, not for those that the tests start
 
 
 @pytest.fixture(scope="session")

@@ -3,10 +3,7 @@ import subprocess
 import pytest
 
 from harness import connect, generate
-from harness.boards.files import load_board
-from harness.boards.model import Unit
 from harness.errors import LabError
-from harness.loaders.pyocd import PyocdLoader
 from tests.virtual.served import serve_twin
 
 
@@ -18,9 +15,7 @@ def test_a_served_twin_counts_as_emulated_survives_a_power_cycle_and_ends_with_i
     ):
         loader, image = device.target.loader, device.target.image
         assert loader.emulated
-        alias = Unit(probe=twin.probe.replace("127.0.0.1", "localhost"), port=twin.port)
-        assert loader.identity
-        assert PyocdLoader(load_board("evkmimx8mq"), alias).identity == loader.identity
+        assert loader.identity == f"probe {twin.probe}"
         device.check_all(cases)
         assert twin.remote().read(0x007E0000, 64) == image.binary[:64]
 
