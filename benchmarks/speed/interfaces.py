@@ -22,13 +22,15 @@ def test_add(device):
     device.check(Case("add", a, a, output=Quant(0.92, -5)))
 """
 _MANY_CASES = """
-import resource, sys, time
+import re, sys, time
 from harness import connect, generate
 
 with connect("virtual-m4") as device:
     started = time.perf_counter()
     device.check_all(generate("add", "int8", int(sys.argv[1]), int(sys.argv[2])))
-    print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+    elapsed = time.perf_counter() - started
+# Not ru_maxrss, which starts from the peak of the parent process.
+print(elapsed, re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1])
 """
 
 

@@ -9,9 +9,10 @@ from harness.arithmetic.profiles import Profile, find_profile
 from harness.case import Case, checked_case
 from harness.errors import UndefinedCase
 from harness.ops.generation import can_exhaust
-from harness.tensor import TYPE_BITS, Array
+from harness.tensor import TYPE_BITS, Array, Tensor
 
-_CHUNK = 1 << 17  # numpy widens indices to 64 bits; this many of them stay in cache
+#: Elements at a time. Widened to 64 bits they stay in cache, and need no fresh pages of memory.
+_CHUNK = 1 << 15
 
 
 def golden(case: Case, profile: str | Profile = "tflm", rounding: str | None = None) -> Array:
@@ -31,9 +32,12 @@ def _table(case: Case, profile: Profile) -> Array:
     """The answer for every possible input, indexed by its bits."""
     bits = TYPE_BITS[case.dtype]
     codes = np.arange(1 << bits, dtype=f"uint{bits}").view(case.dtype)
-    axes = np.ix_(*[codes] * len(case.inputs))
-    inputs = [tensor.with_data(axis) for tensor, axis in zip(case.inputs, axes, strict=True)]
-    return case.operator.compute(case.replace(inputs), profile).ravel()
+    first, *others = np.ix_(*[codes] * len(case.inputs))
+    strips = []
+    for rows in np.split(first, 4 if others else 1):
+        inputs = list(map(Tensor.with_data, case.inputs, (rows, *others)))
+        strips.append(case.operator.compute(case.replace(inputs), profile))
+    return np.concatenate(strips, axis=None)
 
 
 def _look_up(table: Array, case: Case) -> Array:
