@@ -1,7 +1,5 @@
 """An operator's attributes: declared once, then checked in Python and read as a struct in C."""
 
-from __future__ import annotations
-
 import re
 import struct
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """A case: one operator, with its inputs and attributes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from math import prod
 from typing import Any

@@ -1,7 +1,5 @@
 """What an operator must supply, and the register of those that exist."""
 
-from __future__ import annotations
-
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence

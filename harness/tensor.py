@@ -1,7 +1,5 @@
 """Tensors and their quantization."""
 
-from __future__ import annotations
-
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 

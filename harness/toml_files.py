@@ -3,7 +3,7 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import inspect
@@ -16,7 +16,6 @@ MAX_BYTES = 1 << 20
 _VERBATIM = ("defines", "parameters")
 
 Table = dict[str, Any]
-T = TypeVar("T")
 
 
 class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -60,7 +59,7 @@ def _with_lower_keys(value: Any, path: Path) -> Any:
     return lowered
 
 
-def convert(table: Table, into: type[T], path: Path) -> T:
+def convert[T](table: Table, into: type[T], path: Path) -> T:
     def to_path(_: type, text: object) -> Path:
         if not isinstance(text, str):
             raise TypeError("Expected a path in quotes")

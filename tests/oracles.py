@@ -34,7 +34,7 @@ class Runtime:
             pickle.dump((model, list(inputs)), self._child.stdin)
             self._child.stdin.flush()
             outputs, self.refusal = pickle.load(self._child.stdout)
-        except (EOFError, BrokenPipeError):
+        except EOFError, BrokenPipeError:
             self.close()
             outputs, self.refusal = None, "aborted"
         return outputs

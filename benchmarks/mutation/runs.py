@@ -45,7 +45,7 @@ class SuiteTest:
     prepared: dict[int, Any] = field(default_factory=dict)
     known_to_pass: bool = False
 
-    def like(self, *, exhaustive: bool) -> "SuiteTest":
+    def like(self, *, exhaustive: bool) -> SuiteTest:
         """Another test of the same kernel, taken to execute the same functions."""
         return SuiteTest(self.op, self.dtype, exhaustive, self.reach, self.seconds)
 

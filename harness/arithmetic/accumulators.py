@@ -73,7 +73,7 @@ def float_sum_error(magnitudes: Array, roundings: int) -> Array:
     """
     growth = np.expm1(roundings * _UNIT_ROUNDOFF)  # at least (1 + u)**roundings - 1
     error = growth * magnitudes + 2 * roundings * SMALLEST_NORMAL * (1 + growth)
-    return np.where(np.isfinite(error), error, 0)
+    return np.asarray(np.where(np.isfinite(error), error, 0))
 
 
 def finite_peak(values: Array) -> float:

@@ -41,7 +41,7 @@ def exp_of_negative(values: Array, integer_bits: int) -> Array:
     for bit in range(int(quarters.max()).bit_length()):
         factor = _fixed(math.exp(-(2**bit) / 4))
         result = np.where(quarters & 1 << bit, multiply(result, factor), result)
-    return np.where(values, result, ONE)
+    return np.asarray(np.where(values, result, ONE))
 
 
 def one_over_one_plus(values: Array) -> Array:

@@ -47,7 +47,9 @@ def window_over(
     shape: Shape, filter: Shape, stride: Shape, dilation: Shape, padding: str
 ) -> Window:
     """`shape` is [batches, height, width, channels]. The others are [height, width]."""
-    rows, columns = map(axis_of, shape[1:3], filter, stride, dilation, (padding, padding))
+    rows, columns = map(
+        axis_of, shape[1:3], filter, stride, dilation, (padding, padding), strict=True
+    )
     if shape[0] * rows.padded * columns.padded * shape[3] > MAX_PADDED_ELEMENTS:
         raise InvalidCase(
             f"With its padding the image would have over {MAX_PADDED_ELEMENTS:,} elements. "

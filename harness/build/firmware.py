@@ -134,7 +134,7 @@ def _cached(folder: Path) -> Image | None:
     try:
         image = msgspec.json.decode((folder / "image.json").read_bytes(), type=Image)
         whole = len(image.binary) == image.symbols["kh_image_end"] - image.start
-    except (FileNotFoundError, msgspec.DecodeError):
+    except FileNotFoundError, msgspec.DecodeError:
         return None
     return image if whole and image.folder == str(folder) and image.elf.exists() else None
 

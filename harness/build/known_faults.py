@@ -44,7 +44,7 @@ class KnownFault(Section, frozen=True, kw_only=True):
             return bool(
                 eval(_compiled(self.when, case.operator), {"__builtins__": {}}, _facts(case))
             )
-        except (IndexError, AttributeError):
+        except IndexError, AttributeError:
             return False  # it speaks of an axis or an input that this case lacks
         except (TypeError, ArithmeticError) as error:
             raise FileError(f"The condition {self.when!r} cannot be worked out: {error}.") from None

@@ -87,7 +87,7 @@ class ObjectCache:
 def _state(name: str) -> str:
     try:
         return digest([Path(name).read_bytes()])
-    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+    except FileNotFoundError, NotADirectoryError, IsADirectoryError:
         return "absent"
 
 

@@ -60,7 +60,7 @@ def _roles(case: Case) -> Iterator[str]:
             yield f"input{variables.index(name) + 1}" if len(variables) > 1 else "input"
 
 
-def _attributes(header: "_Header", case: Case) -> None:
+def _attributes(header: _Header, case: Case) -> None:
     for name, field in fields(case.operator.attributes).items():
         value = getattr(case.attributes, name)
         if field.kind == "choice":

@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -21,7 +21,6 @@ VERSION = 1
 MAX_HEADER_BYTES = 1 << 20
 
 Notes = dict[str, str | int]
-_T = TypeVar("_T")
 
 
 class _Versioned(msgspec.Struct):
@@ -117,7 +116,7 @@ def _read_header(archive: Archive, path: Path) -> _Header:
     return _decoded(text, _Header, path)
 
 
-def _decoded(text: Array, layout: type[_T], path: Path) -> _T:
+def _decoded[T](text: Array, layout: type[T], path: Path) -> T:
     try:
         return msgspec.json.decode(text.tobytes(), type=layout)
     except (ValueError, RecursionError) as error:

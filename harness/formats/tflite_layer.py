@@ -87,6 +87,7 @@ def _check_storage(node: Node, slots: dict[str, Slot]) -> None:
 
 def _constant(slot: Slot) -> Array:
     count = prod(slot.static_shape)
+    values: Array
     if slot.type == "int4":
         packed = slot.constant[: (count + 1) // 2].view(np.int8)
         values = np.stack([packed << 4 >> 4, packed >> 4], axis=-1).ravel()[:count]

@@ -3,7 +3,6 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container
-from typing import TypeVar
 
 from harness.errors import LabError
 from harness.lab.locks import Holder
@@ -15,10 +14,8 @@ POWER_SECONDS = 60
 RETURNS_WITHIN = 5.0
 _PAUSE = 0.1
 
-T = TypeVar("T")
 
-
-def persist(attempt: Callable[[], T], stages: Container[str]) -> T:
+def persist[T](attempt: Callable[[], T], stages: Container[str]) -> T:
     """Tries again after errors at these stages, for as long as equipment may take to return."""
     deadline = time.monotonic() + RETURNS_WITHIN
     while True:

@@ -43,7 +43,7 @@ def this_thread() -> str:
 def user_name() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # a container's user often has only a number
+    except KeyError, OSError:  # a container's user often has only a number
         return f"uid{os.getuid()}"
 
 
@@ -136,7 +136,7 @@ def forget(key: str) -> None:
             _path(key, suffix).unlink()
 
 
-def _try_lock(key: str) -> "BaseFileLock | None":
+def _try_lock(key: str) -> BaseFileLock | None:
     from filelock import FileLock, Timeout
 
     lock = FileLock(_path(key, ".lock"), mode=0o666, thread_local=False)
@@ -163,7 +163,7 @@ def _write_note(key: str, holder: Holder) -> None:
 def _read_note(key: str) -> Holder:
     try:
         holder = msgspec.json.decode(_path(key, ".holder").read_bytes(), type=Holder)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return Holder("another process")
     return msgspec.structs.replace(holder, text=printable(holder.text))
 

@@ -153,7 +153,7 @@ class AddOrSubtract(Arithmetic):
     def output_steps(self, case: Case, profile: Profile) -> Array:
         a, b = map(steps_of, case.inputs)
         if profile.int16_power_of_two == "shift" and (shifts := _power_of_two_shifts(case)):
-            return np.asarray(self.combine(*map(rounding_shift_right, (a, b), shifts)))
+            return np.asarray(self.combine(*map(rounding_shift_right, (a, b), shifts, strict=True)))
         left_shift, (for_a, for_b, for_output) = self.multipliers(case, profile)
         result = self.combine(
             requantize(a << left_shift, for_a, profile.rounding),

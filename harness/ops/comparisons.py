@@ -58,7 +58,7 @@ class Comparison(Binary):
         else:
             # With so few values, every comparison comes out both ways often.
             pools = _level_pairs(draw, (3,), dtype, first, second)
-            a, b = map(draw.among, shapes, pools)
+            a, b = map(draw.among, shapes, pools, strict=True)
         return Case(self.name, Tensor(a, first), Tensor(b, second))
 
 
@@ -83,7 +83,7 @@ def _draw_quants(draw: Draw, focus: Focus) -> tuple[Quant, Quant]:
     zero_points = focus.zero_points(draw)
     if focus.dtype == "int16" and focus.flavour == "corners":  # comparisons need no symmetry
         zero_points = [draw.between(-20000, 20000) for _ in scales]
-    first, second = map(Quant, scales, zero_points)
+    first, second = map(Quant, scales, zero_points, strict=True)
     return first, second
 
 

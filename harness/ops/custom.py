@@ -1,7 +1,5 @@
 """Operators that users define, with a numpy function as the golden model."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass

@@ -35,7 +35,7 @@ def _table(case: Case, profile: Profile) -> Array:
     first, *others = np.ix_(*[codes] * len(case.inputs))
     strips = []
     for rows in np.split(first, 4 if others else 1):
-        inputs = list(map(Tensor.with_data, case.inputs, (rows, *others)))
+        inputs = list(map(Tensor.with_data, case.inputs, (rows, *others), strict=True))
         strips.append(case.operator.compute(case.replace(inputs), profile))
     return np.concatenate(strips, axis=None)
 

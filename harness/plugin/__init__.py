@@ -4,8 +4,6 @@ Every pytest run on the machine loads this, so it imports next to nothing. The r
 is brought in by the first sign that this run has kernel tests.
 """
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder

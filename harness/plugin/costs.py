@@ -1,7 +1,5 @@
 """Measures kernels, and compares and saves their costs. Registered only when asked for."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """Models and saved cases as tests."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Callable, Iterator

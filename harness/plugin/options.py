@@ -1,7 +1,5 @@
 """The command-line options, each with the ini setting that it overrides."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import pytest

@@ -1,7 +1,5 @@
 """Turns our exceptions into pytest's outcomes: short, and blaming the right party."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 

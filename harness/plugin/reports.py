@@ -1,7 +1,5 @@
 """Writes the files of --kernel-report. Registered only when asked for, and never in a worker."""
 
-from __future__ import annotations
-
 import time
 from datetime import UTC, datetime
 from pathlib import Path

@@ -80,7 +80,7 @@ class Settings:
     def brief(self, path: str | Path) -> str:
         return str(path).removeprefix(f"{self._here}{os.sep}")
 
-    def _find(self, name: str) -> "_Found":
+    def _find(self, name: str) -> _Found:
         for values, folder in self._sources:
             if name in values:
                 return _Found(values[name], folder)

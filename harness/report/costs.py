@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 from filelock import FileLock
@@ -23,7 +22,6 @@ _CALLS_ON_SILICON = 3
 #: The most that an exception pushes: the frame with FPU state, and a word to align it.
 _TICK_FRAME_BYTES = 108
 _LOCK_SECONDS = 30
-_T = TypeVar("_T")
 
 
 class CostRegression(HarnessError):
@@ -127,7 +125,7 @@ def _slot(entry: Measurement) -> tuple[str, ...]:
     return entry.board, entry.cpu, entry.kernels, entry.unit, entry.op, entry.dtype
 
 
-def _decoded(content: bytes, layout: type[_T], path: Path) -> _T:
+def _decoded[T](content: bytes, layout: type[T], path: Path) -> T:
     try:
         return msgspec.json.decode(content.decode("utf-8-sig"), type=layout)
     except (ValueError, RecursionError) as error:

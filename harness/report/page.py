@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jinja2
 from markupsafe import Markup
@@ -25,8 +25,6 @@ STATES = {
     "failed": "\N{BALLOT X}",
 }
 _PICTURE_PIXELS, _LARGEST_CELL = 256, 20
-_T = TypeVar("_T")
-_K = TypeVar("_K", bound=Hashable)
 
 
 @dataclass
@@ -130,7 +128,7 @@ def render_page(report: Report) -> str:
     return _template().render(page=Page(report), report=report)
 
 
-def _grouped(items: Iterable[_T], key: Callable[[_T], _K]) -> dict[_K, list[_T]]:
+def _grouped[T, K: Hashable](items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

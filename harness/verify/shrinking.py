@@ -41,7 +41,7 @@ def shrink(fault: Fault, examine: Callable[[Case], Fault | None], seconds: float
                 continue
             try:
                 found = examine(case) if _complexity(case) < complexity else None
-            except (InvalidCase, CaseTooLarge, Unsupported):
+            except InvalidCase, CaseTooLarge, Unsupported:
                 continue
             if found and found.kind == fault.kind:
                 return position, found

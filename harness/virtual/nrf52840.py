@@ -73,7 +73,7 @@ class _FlashController(Registers):
 class _ControlPort(AccessPort):
     """Nordic's CTRL-AP, through which a protected chip is unlocked by erasing it."""
 
-    def __init__(self, twin: "Nrf52840Dk") -> None:
+    def __init__(self, twin: Nrf52840Dk) -> None:
         super().__init__(_CTRL_AP)
         self._twin = twin
         self.registers[_UNPROTECTED] = 1

@@ -40,7 +40,7 @@ class VirtualProbe(DebugProbe):  # type: ignore[misc]
         self._transfer_lock = threading.Lock()
 
     @cached_property
-    def twin(self) -> "Twin":
+    def twin(self) -> Twin:
         """Made when first needed, unless one is assigned. It outlasts pyOCD's sessions."""
         return make_twin(self._name)
 
@@ -121,7 +121,7 @@ class VirtualProbe(DebugProbe):  # type: ignore[misc]
             port.write_ap(addr, values)
 
     @contextmanager
-    def _transfer(self) -> Iterator["DebugPort"]:
+    def _transfer(self) -> Iterator[DebugPort]:
         with self._transfer_lock:
             port = self.twin.debug_port
             if not self.twin.powered or self._protocol is not self.Protocol[port.protocol.upper()]:

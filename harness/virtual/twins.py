@@ -13,7 +13,7 @@ TWINS = {"evkmimx8mq": "mimx8mq_m4", "nrf52840dk": "nrf52840"}
 DEFAULT_BAUD = 115200
 
 
-def make_twin(name: str, port: "HostPort | None" = None, *, paced: bool = False) -> "Twin":
+def make_twin(name: str, port: HostPort | None = None, *, paced: bool = False) -> Twin:
     if name not in TWINS:
         raise LabError("probe", unknown("twin", name, TWINS))
     from harness.virtual.host_port import DefaultPort

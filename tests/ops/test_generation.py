@@ -20,7 +20,7 @@ def test_a_users_model_need_not_broadcast(request):
     @define_operator("larger", types=["int8"], inputs=["a", "b"], pointwise=True)
     def larger(case):
         a, b = (tensor.data for tensor in case.inputs)
-        return np.int8(list(map(max, a.flat, b.flat))).reshape(a.shape)
+        return np.int8(list(map(max, a.flat, b.flat, strict=True))).reshape(a.shape)
 
     request.addfinalizer(lambda: all_operators().pop("larger"))
     case = exhaustive(generate("larger", "int8")[0])
