@@ -85,16 +85,17 @@ class Finding(IntEnum):
     RUNNER_CRASH = auto()
 
 
-class Record(struct.Struct):
+class Record:
     """A packed, little-endian C struct."""
 
     def __init__(self, name: str, **members: str) -> None:
-        super().__init__("<" + "".join(members.values()))
         self.name, self.members = name, members
+        self.layout = layout = struct.Struct("<" + "".join(members.values()))
+        self.size, self.pack = layout.size, layout.pack
 
     def read(self, data: bytes, offset: int = 0) -> SimpleNamespace:
         return SimpleNamespace(
-            **dict(zip(self.members, self.unpack_from(data, offset), strict=True))
+            **dict(zip(self.members, self.layout.unpack_from(data, offset), strict=True))
         )
 
     def c_declaration(self) -> str:

@@ -153,7 +153,7 @@ class Session:
             damaged = self._decoder.damaged
             for payload in self._decoder.feed(data):
                 if len(payload) >= HEADER.size:
-                    run, sequence, kind = HEADER.unpack_from(payload)
+                    run, sequence, kind = HEADER.layout.unpack_from(payload)
                     if (run, sequence) == (self._run, self._sequence) and kind in _REPLIES:
                         return Kind(kind), payload[HEADER.size :]
             if self._decoder.damaged > damaged:

@@ -146,8 +146,8 @@ class Reply(NamedTuple):
 
 def decode_reply(kind: Kind, body: bytes) -> Reply:
     if kind is not Kind.REPORT:
-        return Reply(list(OUTCOME.iter_unpack(body)), None)
+        return Reply(list(OUTCOME.layout.iter_unpack(body)), None)
     end = len(body) - REPORT.size
     report = REPORT.read(body, end)
     log = body[end - report.log : end].decode(errors="replace")
-    return Reply(list(OUTCOME.iter_unpack(body[: end - report.log])), report, log)
+    return Reply(list(OUTCOME.layout.iter_unpack(body[: end - report.log])), report, log)
