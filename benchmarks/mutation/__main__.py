@@ -120,7 +120,7 @@ class Benchmark:
 
 
 def read_reasons(path: Path) -> dict[str, str]:
-    """Why each known survivor is equivalent, by its key."""
+    """Why each known survivor is let through, by its key."""
     groups = tomllib.loads(path.read_text("utf-8")).get("survivors", [])
     return {key: group["why"] for group in groups for key in group["mutants"]}
 
@@ -153,14 +153,14 @@ def summarise(fates: Mapping[Mutant, Fate], reasons: Mapping[str, str]) -> bool:
         explained = mutant.key in reasons
         column: str = fate
         if fate == "survived":
-            column = "equivalent" if explained else "unexplained"
+            column = "explained" if explained else "unexplained"
         by_file[mutant.file][column] += 1
         if column == "unexplained":
             complaints.append(f"Survived, and {SURVIVORS.name} has no reason: {mutant.key}")
         elif fate == "killed" and explained:
             complaints.append(f"Killed, so remove it from {SURVIVORS.name}: {mutant.key}")
     by_file["total"] = sum(by_file.values(), Counter())
-    columns = ("killed", "equivalent", "unexplained", "same binary", "does not compile")
+    columns = ("killed", "explained", "unexplained", "same binary", "does not compile")
     print(f"\n{'':30}", *columns, sep="  ")
     for file, counts in by_file.items():
         print(f"{file:30}", *(f"{counts[name]:{len(name)}}" for name in columns), sep="  ")

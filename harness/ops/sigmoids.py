@@ -51,6 +51,8 @@ _INT16_EDGES = {
 #: The 23 bits that an int8 result drops: exactly a half, and the most that rounds down.
 _BRINKS = {"on a tie": 1 << 22, "short of a tie": (1 << 22) - 2}
 _INT8_EDGES = ("radius 1", "radius 3", "near tie", "near tie")
+#: Powers of two for float inputs. Huge ones are past the range of exp, and then of an int32.
+_EXPONENTS = {"fine": (-24, -3), "huge": (4, 36)}
 
 
 class Sigmoid(Unary):
@@ -138,7 +140,7 @@ class Sigmoid(Unary):
 
     def styles(self, dtype: str) -> Sequence[str]:
         if dtype == "float32":
-            return ("usual", "wide", "fine", "usual", "corners")
+            return ("usual", "wide", "fine", "huge", "corners")
         if dtype == "uint8":
             return ("usual", "wide", "near tie", "near tie")
         special = _INT16_EDGES if dtype == "int16" else _INT8_EDGES
@@ -215,8 +217,9 @@ def _scale_within(case: Case, low: float, high: float) -> float:
 def _draw_floats(draw: Draw, shape: Shape, style: str) -> Array:
     if style == "corners":
         return corner_floats(draw, shape)
-    if style == "fine":
-        return np.asarray(np.ldexp(draw.floats(shape), draw.integers(shape, -24, -3, "int32")))
+    if style in _EXPONENTS:
+        exponents = draw.integers(shape, *_EXPONENTS[style], "int32")
+        return np.asarray(np.ldexp(draw.floats(shape), exponents))
     return draw.floats(shape, 110 if style == "wide" else 8)
 
 
