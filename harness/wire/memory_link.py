@@ -6,7 +6,7 @@ from typing import Protocol
 
 from harness.boards.model import MemoryLink as Settings
 from harness.build.image import Image
-from harness.errors import LabError
+from harness.wire.session import Silence
 
 #: How many bytes each side has written and read so far. The host's pair comes first.
 _COUNTERS = struct.Struct("<4I")
@@ -44,14 +44,16 @@ class MemoryLink:
         deadline = time.monotonic() + _WRITE_TIMEOUT
         while data:
             written, _, _, taken = self._read_counters()
-            start = written % self._size
-            count = min(len(data), self._size - (written - taken) % _WRAP, self._size - start)
+            start, free = written % self._size, self._size - (written - taken) % _WRAP
+            if free < 0:  # overwritten, or not yet booted: as on a UART, nobody hears
+                return
+            count = min(len(data), free, self._size - start)
             if count > 0:
                 self._memory.write(self._outgoing + start, data[:count])
                 self._advance(0, written + count)
                 data = data[count:]
             elif time.monotonic() > deadline:
-                raise LabError("link", "The runner has stopped reading its ring buffer.")
+                raise Silence("The runner has stopped reading its ring buffer.")
             else:
                 self._memory.wait(0.05)
 

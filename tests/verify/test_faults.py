@@ -141,6 +141,12 @@ def test_a_hang_with_interrupts_off_is_still_the_kernels(tmp_path):
         device.check(product_of(4))
 
 
+def test_a_kernel_that_overwrites_the_link_is_not_taken_for_a_broken_lab(tmp_path):
+    with connect("virtual-m4", faulty_kernel_set(tmp_path, "RUNAWAY")) as device:
+        assert caught(device, [product_of(5)]).failures[0].kind == "hang"
+        device.check(product_of(4))
+
+
 def test_an_intermittent_fault_is_not_retried_into_a_pass(tmp_path):
     with connect("virtual-m4", faulty_kernel_set(tmp_path, "EVERY_OTHER_TIME")) as device:
         mismatch = caught(device, [product_of(6)] * 3)
