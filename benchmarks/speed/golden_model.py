@@ -8,7 +8,12 @@ from statistics import median
 
 import numpy as np
 
-from benchmarks.speed.runtimes import build_and_run_tflite_micro, prepared_litert, run_tflite_micro
+from benchmarks.speed.runtimes import (
+    build_and_run_tflite_micro,
+    prepared_litert,
+    prepared_tflite_micro,
+    run_tflite_micro,
+)
 from benchmarks.speed.timing import Inputs, Row, faster, in_turns
 from harness import Case, HarnessError, Quant, Tensor, generate, golden, read_tflite
 from harness.operators import all_operators
@@ -50,19 +55,23 @@ def against_tflite_micro(inputs: Inputs) -> Iterator[Row]:
                 # In a child process first, since the runtime aborts on some cases.
                 cases = [c for c in generated if c and run_tflm(c) is not None][:6]
                 if cases:
+                    runs = list(map(prepared_tflite_micro, cases))
                     timings[f"{op} {dtype}"] = in_turns(
                         lambda cases=cases: [golden(case) for case in cases],
                         lambda cases=cases: [build_and_run_tflite_micro(case) for case in cases],
+                        lambda runs=runs: [run() for run in runs],
                         rounds=3,
                     )
-        ratios = {name: theirs / ours for name, (ours, theirs) in timings.items()}
-        slower = [f"{name} {ratio:.1f}x" for name, ratio in ratios.items() if ratio < 1]
-        yield Row(
-            f"`golden`: {size} cases of {len(ratios)} operators and types",
-            f"slower on {len(slower)}{': ' * bool(slower)}{', '.join(slower)}",
-            "tflite-micro building and running them",
-            f"median {median(ratios.values()):.1f}x, least {min(ratios.values()):.1f}x",
-        )
+        baselines = ("writing each .tflite and running it", "tflite-micro given those files")
+        for column, baseline in enumerate(baselines, start=1):
+            ratios = {name: times[column] / times[0] for name, times in timings.items()}
+            slower = [f"{name} {ratio:.1f}x" for name, ratio in ratios.items() if ratio < 1]
+            yield Row(
+                f"`golden`: {size} cases of {len(ratios)} operators and types",
+                f"slower on {len(slower)}{': ' * bool(slower)}{', '.join(slower[:8])}",
+                baseline,
+                f"median {median(ratios.values()):.1f}x, least {min(ratios.values()):.2f}x",
+            )
 
 
 def _enlarged(case: Case) -> Case | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import chain, count
 from pathlib import Path
 
-from benchmarks.speed.runtimes import build_and_run_tflite_micro
+from benchmarks.speed.runtimes import build_and_run_tflite_micro, prepared_tflite_micro
 from benchmarks.speed.timing import Inputs, Row, duration, faster, in_turns, seconds
 from harness import Case, Quant, Tensor, connect, exhaustive, generate
 from harness.boards.files import built_in_boards
@@ -31,15 +31,18 @@ def _small(seed: int, each: int = _EACH) -> Iterator[Case]:
 
 def small_cases(inputs: Inputs) -> Iterator[Row]:
     seeds = count(inputs.seed)
-    ours, theirs = [], []
+    ours, theirs, bare = [], [], []
     with connect("virtual-m4") as device:
         for seed in (next(seeds) for _ in range(5)):
             ours.append(seconds(lambda seed=seed: device.check_all(_small(seed))))
             cases = list(_small(seed))
             theirs.append(seconds(lambda c=cases: list(map(build_and_run_tflite_micro, c))))
-    each, baseline = (sorted(times)[2] / len(cases) for times in (ours, theirs))
+            runs = list(map(prepared_tflite_micro, cases))
+            bare.append(seconds(lambda runs=runs: [run() for run in runs]))
+    each, baseline, ready = (sorted(times)[2] / len(cases) for times in (ours, theirs, bare))
     work = f"A fresh small int8 case on `virtual-m4`, all checks on ({1 / each:,.0f} a second)"
-    yield faster(work, each, baseline, "tflite-micro building and running it on the host")
+    yield faster(work, each, baseline, "writing a .tflite and running it in tflite-micro")
+    yield faster("The same", each, ready, "tflite-micro given that .tflite")
     (rebuilt,) = in_turns(lambda: _compile_and_boot(next(_small(next(seeds)))), rounds=5)
     yield faster("The same", each, rebuilt, "one compile, link and boot per case")
 

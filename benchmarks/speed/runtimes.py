@@ -1,6 +1,7 @@
 """The reference runtimes, in this process and used as cheaply as they can be."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from tflite_micro.python.tflite_micro import runtime
@@ -21,10 +22,15 @@ def run_tflite_micro(model: bytes, inputs: Sequence[Array], arena: int) -> Array
     return interpreter.get_output(0)
 
 
-def build_and_run_tflite_micro(case: Case) -> Array:
+def prepared_tflite_micro(case: Case) -> Callable[[], Array]:
+    """The model is written. Making an interpreter and running it are left to time."""
     inputs = [tensor.data for tensor in fed_inputs(case)]
     arena = (1 << 15) + 10 * case.output_bytes + sum(4 * t.data.nbytes for t in case.inputs)
-    return run_tflite_micro(to_tflite(case), inputs, arena)
+    return partial(run_tflite_micro, to_tflite(case), inputs, arena)
+
+
+def build_and_run_tflite_micro(case: Case) -> Array:
+    return prepared_tflite_micro(case)()
 
 
 def prepared_litert(case: Case) -> Callable[[], None]:

@@ -40,5 +40,5 @@ def duration(time: float) -> str:
 
 def faster(work: str, ours: float, theirs: float, baseline: str) -> Row:
     ratio = theirs / ours
-    times = f"{ratio:.1f}x" if ratio < 100 else f"{ratio:,.0f}x"
+    times = f"{ratio:.{2 if ratio < 1 else 1}f}x" if ratio < 100 else f"{ratio:,.0f}x"
     return Row(work, duration(ours), f"{duration(theirs)}, {baseline}", times)
