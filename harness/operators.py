@@ -63,8 +63,6 @@ class Operator(ABC):
     attributes: type[Attributes] = Attributes
     #: Whether each output element depends only on the input elements at the same place.
     pointwise: bool = False
-    #: Whether `golden` may fill a table from inputs that broadcast to every pair of codes.
-    tabulates: bool = True
     #: Whether values pass through unscaled, so that the output takes the input's quantization.
     keeps_quantization: bool = False
     tflite: TfliteForm | None = TfliteForm()
@@ -80,6 +78,10 @@ class Operator(ABC):
     @abstractmethod
     def plan(self, dtype: str) -> Sequence[Sketch]:
         """One round of cases, which between them reach every kind of fault that we know."""
+
+    def tabulates(self, case: Case, profile: Profile) -> bool:
+        """Whether a table pays. To fill it, `compute` gets inputs that broadcast to every pair."""
+        return True
 
     def tolerance(self, case: Case, expected: Array) -> Array | None:
         """How far each element may be from `expected`, or None if it must match exactly."""

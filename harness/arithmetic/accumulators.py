@@ -1,9 +1,11 @@
 """Sums of products: how to compute them exactly, rescale them, and bound their float error."""
 
+from math import isfinite
 from typing import Any
 
 import numpy as np
 
+from harness.arithmetic.activations import FLOAT_MAX
 from harness.arithmetic.fixed_point import require_range, round_half_away, shift_right_ties_up
 from harness.arithmetic.multipliers import (
     Multiplier,
@@ -20,8 +22,8 @@ SMALLEST_NORMAL = float(np.finfo(np.float32).smallest_normal)
 
 def reach(tensor: Tensor) -> int:
     """The furthest that any code of this type lies from the tensor's zero point."""
-    low, high = LIMITS[tensor.type]
-    return max(tensor.zero_point - low, high - tensor.zero_point)
+    (low, high), zero_point = LIMITS[tensor.type], tensor.zero_point
+    return max(zero_point - low, high - zero_point)
 
 
 def exact_type(bound: int) -> str:
@@ -56,7 +58,7 @@ def rescale(sums: Array, by: Any, accumulator: str, rounding: str) -> Array:
 
 def _requantize_wide(sums: Array, by: Multiplier) -> Array:
     """To stay within 64 bits, the mantissa is cut to 15. There is one rounding in every build."""
-    if np.max(by.shift) >= 8:
+    if np.count_nonzero(by.shift >= 8):
         raise UndefinedCase(
             "A 64-bit accumulator needs a rescaling factor below 128. Use a larger output scale."
         )
@@ -79,11 +81,11 @@ def float_sum_error(magnitudes: Array, roundings: int) -> Array:
 def finite_peak(values: Array) -> float:
     """The largest magnitude, leaving out infinities and NaNs."""
     peak = float(max(values.max(), -values.min()))
-    return peak if np.isfinite(peak) else float(np.abs(values[np.isfinite(values)]).max(initial=0))
+    return peak if isfinite(peak) else float(np.abs(values[np.isfinite(values)]).max(initial=0))
 
 
 def require_finite_sum(bound: float) -> None:
-    if bound > float(np.finfo(np.float32).max):
+    if bound > FLOAT_MAX:
         raise UndefinedCase(
             "A partial sum may overflow float32, so the answer depends on the order of the "
             "additions. Use smaller values."

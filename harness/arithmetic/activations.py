@@ -10,7 +10,7 @@ from harness.tensor import LIMITS, Array, Quant
 
 #: The real range of each activation. None leaves that end at the limit of the type.
 BOUNDS = {"none": (None, None), "relu": (0, None), "relu_n1_to_1": (-1, 1), "relu6": (0, 6)}
-_FLOAT_MAX = float(np.finfo(np.float32).max)
+FLOAT_MAX = float(np.finfo(np.float32).max)
 
 
 def activation_range(activation: str, type: str, quant: Quant | None) -> tuple[int, int]:
@@ -37,17 +37,20 @@ def _code(real: int, quant: Quant | None) -> int:
 
 
 def activate_float(values: Array, activation: str) -> Array:
-    """Clamps even with no activation, so infinity becomes FLT_MAX. NaN and -0 pass through."""
+    """Clamps even with no activation, so infinity becomes FLT_MAX."""
     low, high = BOUNDS[activation]
-    floor = np.float32(-_FLOAT_MAX if low is None else low)
-    ceiling = np.float32(_FLOAT_MAX if high is None else high)
-    activated = np.array(values, np.float32)
-    np.copyto(activated, floor, where=activated < floor)
-    np.copyto(activated, ceiling, where=activated > ceiling)
-    return activated
+    floor, ceiling = -FLOAT_MAX if low is None else low, FLOAT_MAX if high is None else high
+    return clamp_floats(values.astype(np.float32, copy=False), floor, ceiling)
+
+
+def clamp_floats(values: Array, low: float, high: float) -> Array:
+    """NaN and -0 pass through."""
+    if low == 0:  # numpy may choose either zero as the larger
+        values, low = (values.view(np.int32) * ~(values < 0)).view(np.float32), -1
+    return clamp(values, low, high)
 
 
 def to_codes(steps: Array, type: str, quant: Quant, activation: str = "none") -> Array:
     """The end of most quantized kernels: add the zero point, clamp and narrow."""
     low, high = activation_range(activation, type, quant)
-    return np.asarray(clamp(steps + quant.zero_point, low, high)).astype(type)
+    return clamp(steps + quant.zero_point, low, high).astype(type)

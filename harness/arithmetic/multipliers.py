@@ -39,8 +39,9 @@ def quantize_multiplier(real: Any) -> Multiplier:
         fraction, shift = math.frexp(real)
         mantissa = int(fraction * 2**31 + 0.5)
     carry = mantissa >> 31  # rounding may have reached 2**31
-    kept = shift + carry >= -31
-    return Multiplier((mantissa >> carry) * kept, (shift + carry) * kept)
+    shift += carry
+    kept = shift >= -31
+    return Multiplier((mantissa >> carry) * kept, shift * kept)
 
 
 def product_ratio(first: Any, second: Any, output: Any, precision: str) -> Any:
@@ -51,7 +52,7 @@ def product_ratio(first: Any, second: Any, output: Any, precision: str) -> Any:
             if precision == "float32":
                 return np.float64(product / output)
         return np.float64(product) / np.float64(output)
-    return np.float64(first) * np.float64(second) / np.float64(output)
+    return float(first) * np.float64(second) / float(output)
 
 
 def requantize(values: Array, multiplier: Multiplier, rounding: str) -> Array:
@@ -61,7 +62,7 @@ def requantize(values: Array, multiplier: Multiplier, rounding: str) -> Array:
     """
     mantissa, shift = multiplier
     left = shift * (shift > 0)
-    grows = left if isinstance(left, int) else left.any()
+    grows = left if isinstance(left, int) else np.count_nonzero(left)
     shifted = require_range(values << left, "int32", "A rescaled value") if grows else values
     scaled: Array = (
         shift_right_ties_up(values * mantissa, 31 - shift)

@@ -85,9 +85,9 @@ PRESETS = {
 
 def find_profile(profile: str | Profile, rounding: str | None = None) -> Profile:
     if not isinstance(profile, Profile):
-        if str(profile).lower() not in PRESETS:
+        if (name := str(profile).lower()) not in PRESETS:
             raise HarnessError(unknown("profile", profile, PRESETS))
-        profile = PRESETS[profile.lower()]
+        profile = PRESETS[name]
     if rounding is None:
         return profile
     if str(rounding).lower() not in SWITCHES["rounding"]:

@@ -1,5 +1,6 @@
 """Where a sliding window lies on an image: output sizes and padding."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +44,7 @@ def axis_of(size: int, filter: int, stride: int, dilation: int, padding: str) ->
     return Axis(size, filter, stride, dilation, outputs, (padded - size) // 2, padded)
 
 
+@lru_cache(maxsize=256)  # a case asks when it is made, and again for its answer and its deadline
 def window_over(
     shape: Shape, filter: Shape, stride: Shape, dilation: Shape, padding: str
 ) -> Window:
@@ -68,15 +70,16 @@ def leading_padding(window: Window) -> dict[str, int | Array]:
 
 def interior(padded: Array, window: Window) -> Array:
     """A view of the image within its padding."""
-    rows, columns = (slice(axis.before, axis.before + axis.size) for axis in window)
-    return padded[:, rows, columns]
+    rows, columns = window
+    top, left = rows.before, columns.before
+    return padded[:, top : top + rows.size, left : left + columns.size]
 
 
 def pad(image: Array, window: Window, fill: float = 0) -> Array:
     shape = padded_shape(image.shape, window)
     if shape == image.shape:
         return np.ascontiguousarray(image)
-    padded = np.full(shape, fill, image.dtype)
+    padded = np.full(shape, fill, image.dtype) if fill else np.zeros(shape, image.dtype)
     interior(padded, window)[...] = image
     return padded
 

@@ -31,7 +31,7 @@ from harness.ops.arithmetic_cases import (
 )
 from harness.ops.binary import Binary, Focus
 from harness.ops.draw import Draw
-from harness.tensor import QUANTIZED, Array, Quant, Shape, Tensor
+from harness.tensor import LIMITS, QUANTIZED, Array, Quant, Shape, Tensor
 
 #: LiteRT takes a scale for a power of two if its logarithm is within 0.001 of a whole number.
 _NEARLY_ONE = np.float32(1.0006934)
@@ -73,23 +73,24 @@ class Arithmetic(Binary):
         if case.dtype in QUANTIZED:
             steps = self.output_steps(case, profile)
             return to_codes(steps, case.dtype, case.output_quant(), activation)
-        with np.errstate(all="ignore"):
-            result = self.combine(case.inputs[0].data, case.inputs[1].data)
+        a, b = case.inputs[0].data, case.inputs[1].data
         if case.dtype == "float32":
-            return activate_float(result, activation)
-        self._refuse_overflow(case)
-        return np.asarray(clamp(result, *activation_range(activation, case.dtype, None)))
+            with np.errstate(all="ignore"):
+                return activate_float(self.combine(a, b), activation)
+        self._refuse_overflow(a, b, case.dtype)
+        result: Array = self.combine(a, b)
+        if activation == "none":
+            return result
+        return clamp(result, *activation_range(activation, case.dtype, None))
 
-    def _refuse_overflow(self, case: Case) -> None:
-        a, b = (tensor.data for tensor in case.inputs)
-        a_ends, b_ends = (np.array([int(x.min()), int(x.max())], object) for x in (a, b))
-        what = f"A result of {self.name}"
-        try:
-            require_range(self.combine(a_ends[:, None], b_ends), case.dtype, what)
-        except UndefinedCase:  # only if those extremes meet
-            wide = np.int64 if case.dtype == "int32" else object
-            exact = self.combine(a.astype(wide), b.astype(wide))
-            require_range(np.asarray(exact), case.dtype, what)
+    def _refuse_overflow(self, a: Array, b: Array, dtype: str) -> None:
+        ends = product((int(a.min()), int(a.max())), (int(b.min()), int(b.max())))
+        low, high = LIMITS[dtype]
+        if all(low <= self.combine(*pair) <= high for pair in ends):
+            return
+        wide = np.int64 if dtype == "int32" else object  # those extremes may never meet
+        exact = self.combine(a.astype(wide), b.astype(wide))
+        require_range(np.asarray(exact), dtype, f"A result of {self.name}")
 
     @abstractmethod
     def output_steps(self, case: Case, profile: Profile) -> Array:

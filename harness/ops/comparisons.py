@@ -1,5 +1,7 @@
 """EQUAL, NOT_EQUAL, GREATER, GREATER_EQUAL, LESS and LESS_EQUAL."""
 
+from typing import Literal
+
 import numpy as np
 
 from harness.arithmetic.fixed_point import clamp
@@ -11,11 +13,13 @@ from harness.operators import TfliteForm, register
 from harness.ops.arithmetic import steps_of
 from harness.ops.binary import NUMBERS, Binary, Focus, corner_values
 from harness.ops.draw import Draw
+from harness.ops.lookup import translated
 from harness.ops.unary import named
 from harness.tensor import LIMITS, QUANTIZED, TYPE_BITS, Array, Quant, Shape, Tensor
 
 #: 8-bit operands are compared after rounding to real steps of 2**-8.
 _LEFT_SHIFT = 8
+_THRESHOLDS_PAY_FROM = 1 << 13
 
 
 class Comparison(Binary):
@@ -36,8 +40,33 @@ class Comparison(Binary):
                 )
         return shape, "bool"
 
+    def tabulates(self, case: Case, profile: Profile) -> bool:
+        return False  # thresholds are quicker
+
     def compute(self, case: Case, profile: Profile) -> Array:
-        return np.asarray(self.holds(*(_comparable(tensor, profile) for tensor in case.inputs)))
+        a, b = case.inputs
+        if a.type in ("int8", "uint8") and a.data.size + b.data.size >= _THRESHOLDS_PAY_FROM:
+            return self._by_thresholds(a, b, profile)
+        return np.asarray(self.holds(_comparable(a, profile), _comparable(b, profile)))
+
+    def _by_thresholds(self, a: Tensor, b: Tensor, profile: Profile) -> Array:
+        """As `b` rises, the answer can flip only where it reaches `a`, and where it passes it."""
+        codes, lowest = np.arange(256, dtype=np.uint8).view(a.type), LIMITS[a.type][0]
+        of_a = _comparable(a.with_data(codes), profile)
+        of_b = _comparable(b.with_data(np.sort(codes)), profile)
+
+        def past(side: Literal["left", "right"]) -> Array:
+            short = of_b.searchsorted(of_a, side)
+            crossed: Array = b.data >= translated((lowest + short).astype(a.type), a.data)
+            crossed &= a.data <= lowest + int(np.count_nonzero(short < 256)) - 1  # b can get there
+            return crossed
+
+        below, level, above = self.holds(0, (-1, 0, 1))
+        if below == above:
+            flipped = past("left") ^ past("right")
+        else:
+            flipped = past("right" if below == level else "left")
+        return ~flipped if below else flipped
 
     def parameters(self, case: Case, profile: Profile) -> dict[str, int | Array]:
         if case.dtype not in ("int8", "uint8"):
@@ -100,7 +129,7 @@ def _level_pairs(
     most = min(high - first.zero_point, int((high - second.zero_point) / ratio))
     steps = draw.integers(shape, least, most)
     level = clamp(np.rint(steps * ratio) + second.zero_point, low, high)
-    return np.asarray(steps + first.zero_point).astype(dtype), np.asarray(level).astype(dtype)
+    return np.asarray(steps + first.zero_point).astype(dtype), level.astype(dtype)
 
 
 def _nudged(draw: Draw, values: Array) -> Array:

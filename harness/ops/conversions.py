@@ -66,7 +66,7 @@ class Quantize(Unary):
 
         def from_codes(codes: Array) -> Array:
             steps = requantize(steps_of(codes, case), conversion_multiplier(case), profile.rounding)
-            require_range(steps + output.zero_point, "int32", "A rescaled value")
+            require_range(steps, "int32", "A rescaled value", plus=output.zero_point)
             return to_codes(steps, case.output_type, output)
 
         function = from_floats if case.dtype == "float32" else from_codes
@@ -129,6 +129,9 @@ class Dequantize(Unary):
     name = "dequantize"
     tflite = TfliteForm(versions=USUAL_VERSIONS)
     types = QUANTIZED
+
+    def tabulates(self, case: Case, profile: Profile) -> bool:
+        return False
 
     def infer(self, case: Case) -> tuple[Shape, str]:
         case.inputs[0].required_quant()

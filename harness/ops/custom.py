@@ -58,7 +58,9 @@ class _Custom(Operator):
     output_type: str | None
     draw_case: Callable[[Draw, str], Case] | None
     allowed_error: float | None
-    tabulates = False  # the user's function need not broadcast
+
+    def tabulates(self, case: Case, profile: Profile) -> bool:
+        return False  # the user's function need not broadcast
 
     def infer(self, case: Case) -> tuple[Shape, str]:
         output = self._output(case)

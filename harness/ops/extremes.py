@@ -20,6 +20,9 @@ class Extreme(Binary):
     def infer(self, case: Case) -> tuple[Shape, str]:
         return self.broadcast_shape(case), case.dtype
 
+    def tabulates(self, case: Case, profile: Profile) -> bool:
+        return False
+
     def compute(self, case: Case, profile: Profile) -> Array:
         a, b = (tensor.data for tensor in case.inputs)
         if case.dtype != "float32":

@@ -19,7 +19,7 @@ from harness.arithmetic.accumulators import (
     rescaler,
 )
 from harness.arithmetic.activations import activate_float, to_codes
-from harness.arithmetic.fixed_point import require_range
+from harness.arithmetic.fixed_point import clamp, require_range
 from harness.arithmetic.multipliers import quantize_multiplier
 from harness.arithmetic.profiles import Profile
 from harness.case import Case
@@ -135,19 +135,16 @@ class Linear(Operator):
         sums = self.exact_sums(case.inputs[0], case.inputs[1], case.attributes)
         sums = sums.reshape(-1, case.output_shape[-1])
         by, accumulator = self._rescaler(case, profile), accumulator_of(case)
-        bias = _integer_bias(case)
+        bias, quant, activation = _integer_bias(case), case.output_quant(), _activation(case)
         output = np.empty(sums.shape, case.dtype)
         rows = max(1, _BLOCK // sums.shape[1])
         for start in range(0, len(sums), rows):
             block = sums[start : start + rows].astype(np.int64)
             block += bias
             steps = rescale(block, by, accumulator, profile.rounding)
-            if zero_point := case.output_quant().zero_point:
-                furthest = steps.max() if zero_point > 0 else steps.min()
-                require_range(furthest + zero_point, "int32", "A rescaled value")
-            output[start : start + rows] = to_codes(
-                steps, case.dtype, case.output_quant(), _activation(case) or "none"
-            )
+            if quant.zero_point:
+                require_range(steps, "int32", "A rescaled value", plus=quant.zero_point)
+            output[start : start + rows] = to_codes(steps, case.dtype, quant, activation or "none")
         return output.reshape(case.output_shape)
 
     def exact_sums(self, input: Tensor, weights: Tensor, attributes: Any) -> Array:
@@ -173,7 +170,9 @@ class Linear(Operator):
         )
         with np.errstate(invalid="ignore"):
             sums = self.sums(input.astype(np.float64), weights, case.attributes)
-            values = (sums + bias[0] if bias else sums).astype(np.float32)
+            if bias:
+                sums += bias[0].astype(np.float64)
+            values = sums.astype(np.float32)
         activation = _activation(case)
         return activate_float(values, activation) if activation else values
 
@@ -235,4 +234,4 @@ def _integer_bias(case: Case) -> Array | int:
     if len(case.inputs) < 3:
         return 0
     # Anything this large is refused later, and must not wrap round before that.
-    return np.asarray(case.inputs[2].data.astype(np.int64).clip(-(1 << 62), 1 << 62))
+    return clamp(case.inputs[2].data.astype(np.int64), -(1 << 62), 1 << 62)

@@ -1,11 +1,10 @@
 """RELU, RELU6 and LEAKY_RELU."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
-from harness.arithmetic.activations import BOUNDS, activation_range, to_codes
+from harness.arithmetic.activations import BOUNDS, activation_range, clamp_floats, to_codes
 from harness.arithmetic.fixed_point import clamp
 from harness.arithmetic.multipliers import (
     Multiplier,
@@ -75,29 +74,34 @@ class Relu(Rectifier):
         return super().infer(case)
 
     def compute(self, case: Case, profile: Profile) -> Array:
-        function = self._floats if case.dtype == "float32" else partial(self._codes, case, profile)
-        return in_blocks(function, case.inputs[0].data, case.dtype)
+        data = case.inputs[0].data
+        if case.dtype == "float32":  # unlike a fused RELU, this lets infinity through
+            return clamp_floats(data, 0, BOUNDS[self.name][1] or np.inf)
+        multiplier = _multiplier(case, profile)
 
-    def _floats(self, values: Array) -> Array:
-        """Unlike a fused RELU, this lets infinity through. np.maximum might not keep -0."""
-        kept: Array = (values.view(np.int32) * ~(values < 0)).view(np.float32)
-        ceiling = BOUNDS[self.name][1]
-        return kept if ceiling is None else np.minimum(kept, ceiling)
+        def codes(values: Array) -> Array:
+            steps = requantize(steps_of(values, case), multiplier, profile.rounding)
+            return to_codes(steps, case.dtype, case.output_quant(), self.name)
 
-    def _codes(self, case: Case, profile: Profile, codes: Array) -> Array:
-        steps = requantize(steps_of(codes, case), _multiplier(case, profile), profile.rounding)
-        return to_codes(steps, case.dtype, case.output_quant(), self.name)
+        return in_blocks(codes, data, case.dtype)
 
 
 class Relu6(Relu):
     name = "relu6"
     tflite = TfliteForm(versions=USUAL_VERSIONS)
 
-    def _codes(self, case: Case, profile: Profile, codes: Array) -> Array:
-        if (profile.uint8_relu6 if case.dtype == "uint8" else profile.relu6) == "rescale":
-            return super()._codes(case, profile, codes)
-        limits = activation_range(self.name, case.dtype, case.inputs[0].quant)
-        return np.asarray(clamp(codes, *limits))
+    def _only_clamps(self, case: Case, profile: Profile) -> bool:
+        switch = profile.uint8_relu6 if case.dtype == "uint8" else profile.relu6
+        return case.dtype != "float32" and switch == "clamp"
+
+    def tabulates(self, case: Case, profile: Profile) -> bool:
+        return not self._only_clamps(case, profile)
+
+    def compute(self, case: Case, profile: Profile) -> Array:
+        if not self._only_clamps(case, profile):
+            return super().compute(case, profile)
+        (source,) = case.inputs
+        return clamp(source.data, *activation_range(self.name, case.dtype, source.quant))
 
     def styles(self, dtype: str) -> Sequence[str]:
         extra = () if dtype == "float32" else ("same", "six on a tie", "same")
@@ -120,7 +124,9 @@ class LeakyRelu(Rectifier):
         alpha = case.attributes.alpha
 
         def floats(values: Array) -> Array:
-            return np.asarray(values * np.array([alpha, 1], np.float32).take(values > 0))
+            # np.where is slow on a mask that cannot be predicted. This selects by arithmetic.
+            above = values > 0
+            return np.asarray(values * (np.float32(alpha) * ~above + above))
 
         def codes(values: Array) -> Array:
             steps = steps_of(values, case)

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from harness.arithmetic.activations import to_codes
 from harness.arithmetic.fixed_point import clamp, round_half_away, rounding_shift_right
 from harness.arithmetic.multipliers import Multiplier, quantize_multiplier, requantize
 from harness.arithmetic.profiles import Profile
@@ -89,7 +90,7 @@ class Sigmoid(Unary):
 
         def codes(values: Array) -> Array:
             steps = function(case, steps_of(values, case))
-            return np.asarray(clamp(steps + case.output_quant().zero_point, *LIMITS[case.dtype]))
+            return to_codes(steps, case.dtype, case.output_quant())
 
         return in_blocks(codes, data, case.dtype)
 
@@ -121,7 +122,7 @@ class Sigmoid(Unary):
         mantissa, shift = self._int16_multiplier(case)
         scaled = (codes.astype(np.int32) * mantissa + (1 << shift >> 1)) >> shift
         bits = 9 - self.doublings
-        positions = np.minimum(abs(scaled), (255 << bits) - 1)
+        positions = clamp(abs(scaled), 0, (255 << bits) - 1)
         logistic = interpolate(sigmoid_table(), positions, bits, bits + 1 - self.doublings)
         middle = 16384 << self.doublings
         return np.asarray(np.sign(scaled) * (logistic - middle) + (0 if self.doublings else middle))
