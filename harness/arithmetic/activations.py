@@ -26,6 +26,8 @@ def activation_range(activation: str, type: str, quant: Quant | None) -> tuple[i
 def _code(real: int, quant: Quant | None) -> int:
     if quant is None:
         return real
+    if not real:
+        return quant.zero_point
     if abs(real) >= float(quant.scale) * 2**30:
         raise UndefinedCase(
             f"At output scale {quant.scale} the activation's limit overflows int32. "

@@ -1,4 +1,4 @@
-"""The tables through which the int16 kernels interpolate."""
+"""The tables of the int16 kernels, filled in with every value that they interpolate."""
 
 from functools import cache
 
@@ -13,14 +13,14 @@ _SAMPLES = np.linspace(0, 1, 2 * 512 + 1)
 
 @cache
 def exp_table(precision: str) -> Array:
-    """e**x in Q0.15, for x from -10 to 0."""
-    return _fit(np.exp(10 * _SAMPLES - 10).astype(precision))
+    """e**x in Q0.15, at 65,536 steps of x from -10 to 0."""
+    return _filled(_fit(np.exp(10 * _SAMPLES - 10).astype(precision)), 7, 7)
 
 
 @cache
 def reciprocal_table(precision: str) -> Array:
-    """1 / (1 + x) in Q0.15, for x from 0 to 1."""
-    return _fit((1 / (1 + _SAMPLES)).astype(precision))
+    """1 / (1 + x) in Q0.15, at 65,536 steps of x from 0 to 1."""
+    return _filled(_fit((1 / (1 + _SAMPLES)).astype(precision)), 7, 7)
 
 
 def _fit(samples: Array) -> Array:
@@ -33,20 +33,20 @@ def _fit(samples: Array) -> Array:
 
 
 @cache
-def sigmoid_table() -> Array:
-    """The logistic function in Q0.16, at 256 steps of 1/24 from zero.
+def sigmoid_table(fraction_bits: int, dropped_bits: int) -> Array:
+    """The logistic function, from entries in Q0.16 at 256 steps of 1/24 from zero.
 
     Chords sag below the curve, by an eighth of its second difference. Each entry is raised by
     half of that, and the last is full scale.
     """
     curve = 65536 / (1 + np.exp(np.arange(-1, 256) / -24))
     raised = curve[1:-1] - np.diff(curve, 2) / 16
-    return np.append(round_half_away(raised), 65535).astype(np.int32)
+    table = np.append(round_half_away(raised), 65535).astype(np.int32)
+    return _filled(table, fraction_bits, dropped_bits)
 
 
-def interpolate(table: Array, positions: Array, fraction_bits: int, dropped_bits: int) -> Array:
-    """The table's value between entries, with `fraction_bits` more bits, less `dropped_bits`."""
-    index, fraction = positions >> fraction_bits, positions & (1 << fraction_bits) - 1
-    index = index.astype(np.intp, copy=False)
-    exact = (table << fraction_bits).take(index) + fraction * (table[1:] - table[:-1]).take(index)
-    return np.asarray(shift_right_ties_up(exact, dropped_bits))
+def _filled(table: Array, fraction_bits: int, dropped_bits: int) -> Array:
+    """2**fraction_bits values along each segment, with as many more bits, less `dropped_bits`."""
+    fractions = np.arange(1 << fraction_bits, dtype=np.int32)
+    exact = (table[:-1, None] << fraction_bits) + np.diff(table)[:, None] * fractions
+    return np.asarray(shift_right_ties_up(exact, dropped_bits)).ravel()

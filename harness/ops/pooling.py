@@ -11,8 +11,9 @@ import numpy as np
 from harness.arithmetic.accumulators import finite_peak, float_sum_error, require_finite_sum
 from harness.arithmetic.activations import activate_float, activation_range
 from harness.arithmetic.fixed_point import clamp, require_range
+from harness.arithmetic.folding import cell_counts, pooled
 from harness.arithmetic.profiles import Profile
-from harness.arithmetic.windows import Window, leading_padding, pad, patches, window_over
+from harness.arithmetic.windows import Window, leading_padding, window_over
 from harness.attributes import Activation, Attributes, Padding, Pair
 from harness.case import Case
 from harness.errors import InvalidCase
@@ -38,25 +39,6 @@ class Pool(Attributes, frozen=True):
 def _window(case: Case) -> Window:
     given = case.attributes
     return window_over(case.inputs[0].shape, given.filter, given.stride, (1, 1), given.padding)
-
-
-def _pooled(image: Array, window: Window, combine: np.ufunc, fill: float) -> Array:
-    """Combines the cells of each window: down the image first, and then across."""
-    rows, columns = window
-    every_column = columns._replace(filter=1, stride=1, outputs=columns.padded)
-    down = _fold(patches(pad(image, window, fill), (rows, every_column))[..., 0, :], combine)
-    every_row = rows._replace(filter=1, stride=1)
-    return _fold(patches(down, (every_row, columns))[:, :, :, 0], combine)
-
-
-def _fold(taps: Array, combine: np.ufunc) -> Array:
-    """Along axis 3. numpy's own reduction is slow over a short axis."""
-    if taps.shape[3] > 8:
-        return np.ascontiguousarray(combine.reduce(taps, axis=3, dtype=taps.dtype))
-    folded = taps[:, :, :, 0].copy()
-    for tap in range(1, taps.shape[3]):
-        combine(folded, taps[:, :, :, tap], out=folded)
-    return folded
 
 
 class Pooling(Operator):
@@ -93,14 +75,13 @@ class Pooling(Operator):
         return (input.shape[0], rows.outputs, columns.outputs, input.shape[3]), case.dtype
 
     def compute(self, case: Case, profile: Profile) -> Array:
-        pooled, activation = (
-            self.pool(case.inputs[0].data, _window(case)),
-            case.attributes.activation,
-        )
+        values = self.pool(case.inputs[0].data, _window(case))
+        activation = case.attributes.activation
         if case.dtype == "float32":
-            return activate_float(pooled, activation)
-        clamped = clamp(pooled, *activation_range(activation, case.dtype, case.output))
-        return np.asarray(clamped.astype(case.dtype, copy=False))
+            return activate_float(values, activation)
+        if activation == "none":
+            return values
+        return clamp(values, *activation_range(activation, case.dtype, case.output))
 
     def parameters(self, case: Case, profile: Profile) -> dict[str, int | Array]:
         return leading_padding(_window(case))
@@ -182,39 +163,32 @@ def _draw_codes(
     return Tensor(draw.integers(shape, low, high, dtype), quant)
 
 
-def _cell_counts(window: Window) -> Array:
-    """How many cells of each window lie on the image, as [row, column, 1]."""
-    counts = []
-    for axis in window:
-        starts = np.arange(axis.outputs) * axis.stride - axis.before
-        counts.append(np.minimum(starts + axis.filter, axis.size) - np.maximum(starts, 0))
-    return np.asarray(np.multiply.outer(*counts)[..., None])
-
-
 class AveragePool(Pooling):
     name = "average_pool_2d"
 
     def pool(self, image: Array, window: Window) -> Array:
-        counts = _cell_counts(window)
+        counts = cell_counts(window)
+        most = int(counts.max())
         if image.dtype == np.float32:
-            require_finite_sum(finite_peak(image) * int(counts.max()))
+            require_finite_sum(finite_peak(image) * most)
             with np.errstate(invalid="ignore"):
-                return np.asarray(_pooled(image.astype(np.float64), window, np.add, 0) / counts)
-        may_overflow = int(counts.max()) << 8 * image.itemsize >= 1 << 31
-        sums = _pooled(image.astype(np.int64 if may_overflow else np.int32), window, np.add, 0)
+                sums = pooled(image, window, np.add, 0, np.float64)
+            sums /= counts.astype(np.float64)
+            return sums
+        may_overflow = most << 8 * image.itemsize >= 1 << 31
+        sums = pooled(image, window, np.add, 0, np.int64 if may_overflow else np.int32)
+        sums += np.sign(sums) * (counts >> 1)  # ties go away from zero
         if may_overflow:
-            require_range(sums + np.sign(sums) * (counts // 2), "int32", "A window's sum")
-        # Ties go away from zero. A quotient that is no tie is too far from one to round to it.
-        means = sums / counts
-        means += np.copysign(0.5, means)
-        return np.asarray(means.astype(image.dtype))
+            require_range(sums, "int32", "A window's sum")
+        # In float64 no such quotient rounds up to a whole number, so the cast divides as C does.
+        return np.asarray(sums / counts).astype(image.dtype)
 
     def tolerance(self, case: Case, expected: Array) -> Array | None:
         if case.dtype != "float32":
             return None
         window = _window(case)
-        counts = _cell_counts(window)
-        magnitudes = _pooled(np.abs(case.inputs[0].data, dtype=np.float64), window, np.add, 0)
+        counts = cell_counts(window)
+        magnitudes = pooled(np.abs(case.inputs[0].data), window, np.add, 0, np.float64)
         # The additions, a reciprocal and its product, and the golden value's own rounding.
         return float_sum_error(magnitudes / counts, int(counts.max()) + 2)
 
@@ -224,18 +198,18 @@ class MaxPool(Pooling):
 
     def pool(self, image: Array, window: Window) -> Array:
         if image.dtype != np.float32:
-            return _pooled(image, window, np.maximum, np.iinfo(image.dtype).min)
+            return pooled(image, window, np.maximum, np.iinfo(image.dtype).min, image.dtype)
         lowest = np.finfo(np.float32).min
         if not image.min() > lowest:
             # A NaN is never the larger, so it counts as the value that the search starts from.
             image = np.where(image > lowest, image, lowest)
-        largest = _pooled(image, window, np.maximum, float(lowest))
-        if not largest.all() and (image.view(np.uint32) == 1 << 31).any():
+        largest = pooled(image, window, np.maximum, float(lowest), np.float32)
+        if np.count_nonzero(largest == 0) and (image.view(np.uint32) == 1 << 31).any():
             # Between 0 and -0 the first wins. A key ranks the zeros, and its last bit is the sign.
             keys = np.arange(2 * image.size, 0, -2, dtype=np.uint32).reshape(image.shape)
             keys += np.signbit(image)
             keys *= image == 0
-            signs = _pooled(keys, window, np.maximum, 0) << 31
+            signs = pooled(keys, window, np.maximum, 0, np.uint32) << 31
             largest = np.where(largest == 0, signs.view(np.float32), largest)
         return largest
 

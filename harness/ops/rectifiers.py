@@ -124,9 +124,9 @@ class LeakyRelu(Rectifier):
         alpha = case.attributes.alpha
 
         def floats(values: Array) -> Array:
-            # np.where is slow on a mask that cannot be predicted. This selects by arithmetic.
-            above = values > 0
-            return np.asarray(values * (np.float32(alpha) * ~above + above))
+            # np.where is slow on a mask that cannot be predicted, so this selects with bits.
+            below, above = np.array([alpha, 1], np.float32).view(np.uint32)
+            return np.asarray(values * ((values > 0) * (below ^ above) ^ below).view(np.float32))
 
         def codes(values: Array) -> Array:
             steps = steps_of(values, case)

@@ -11,7 +11,7 @@ from harness.arithmetic.activations import to_codes
 from harness.arithmetic.fixed_point import clamp, round_half_away, rounding_shift_right
 from harness.arithmetic.multipliers import Multiplier, quantize_multiplier, requantize
 from harness.arithmetic.profiles import Profile
-from harness.arithmetic.tables import interpolate, sigmoid_table
+from harness.arithmetic.tables import sigmoid_table
 from harness.arithmetic.transcendentals import (
     ONE,
     exp_of_negative,
@@ -84,7 +84,8 @@ class Sigmoid(Unary):
         if case.dtype == "float32":
             return in_blocks(self.real, data, case.dtype)
         if case.dtype == "int16":
-            return in_blocks(partial(self._interpolated, case), data, case.dtype)
+            interpolated = partial(self._interpolated, *self._int16_multiplier(case))
+            return in_blocks(interpolated, data, case.dtype)
         in_float = case.dtype == "uint8" or profile.sigmoids == "float32"
         function = self._in_float if in_float else self._in_fixed_point
 
@@ -115,15 +116,13 @@ class Sigmoid(Unary):
             scale = power if low <= scale <= high else scale
         # A 15-bit multiplier to units of 1/512 of a table step, rounded down.
         factor = scale * 24 * 512
-        shift = next(n for n in range(32) if factor * 2**n > 32767 / 2)
-        return int(factor * 2**shift), shift
+        shift = next(n for n in range(32) if factor * (1 << n) > 32767 / 2)
+        return int(factor * (1 << shift)), shift
 
-    def _interpolated(self, case: Case, codes: Array) -> Array:
-        mantissa, shift = self._int16_multiplier(case)
+    def _interpolated(self, mantissa: int, shift: int, codes: Array) -> Array:
         scaled = (codes.astype(np.int32) * mantissa + (1 << shift >> 1)) >> shift
-        bits = 9 - self.doublings
-        positions = clamp(abs(scaled), 0, (255 << bits) - 1)
-        logistic = interpolate(sigmoid_table(), positions, bits, bits + 1 - self.doublings)
+        table = sigmoid_table(9 - self.doublings, 10 - 2 * self.doublings)
+        logistic = table.take(abs(scaled), mode="clip")
         middle = 16384 << self.doublings
         return np.asarray(np.sign(scaled) * (logistic - middle) + (0 if self.doublings else middle))
 

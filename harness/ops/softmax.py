@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from harness.arithmetic.fixed_point import (
+    clamp,
     require_range,
     rounding_doubling_high_multiply,
     shift_right_ties_up,
@@ -19,7 +20,7 @@ from harness.arithmetic.multipliers import (
     requantize,
 )
 from harness.arithmetic.profiles import Profile
-from harness.arithmetic.tables import exp_table, interpolate, reciprocal_table
+from harness.arithmetic.tables import exp_table, reciprocal_table
 from harness.arithmetic.transcendentals import ONE, exp_of_negative, input_radius, one_over_one_plus
 from harness.attributes import Attributes
 from harness.case import Case
@@ -51,13 +52,14 @@ def _across(function: np.ufunc, rows: Array) -> Array:
 
 def _drops(rows: Array) -> Array:
     """How far each code is below the highest of its row."""
-    return np.asarray(_across(np.maximum, rows).astype(np.int64) - rows)
+    # The difference wraps round, and is right when read as unsigned.
+    return (_across(np.maximum, rows) - rows).view(f"u{rows.itemsize}").astype(np.int64)
 
 
-def _tabulated(function: Rows, data: Array) -> Rows:
+def _tabulated(function: Rows, data: Array, dtype: str) -> Rows:
     """A function of drops, as a table if there are fewer possible drops than elements."""
     if data.size > 256 and data.size > (span := int(data.max()) - int(data.min())):
-        return in_blocks(function, np.arange(span + 1), "int64").take
+        return in_blocks(function, np.arange(span + 1), dtype).take
     return function
 
 
@@ -89,7 +91,7 @@ def _shares(case: Case) -> Callable[[Array], tuple[Array, Array]]:
     def exp_of(drops: Array) -> Array:
         return np.asarray(_exp(np.minimum(drops, radius), multiplier) * (drops <= radius))
 
-    exp = _tabulated(exp_of, source.data)
+    exp = _tabulated(exp_of, source.data, "int64")
 
     def shares(rows: Array) -> tuple[Array, Array]:
         exps = exp(_drops(rows))
@@ -109,28 +111,27 @@ def _shares(case: Case) -> Callable[[Array], tuple[Array, Array]]:
 
 def _in_fixed_point(case: Case, profile: Profile) -> Rows:
     shares, (low, high) = _shares(case), LIMITS[case.output_type]
-    return lambda rows: np.minimum(shift_right_ties_up(*shares(rows)) + low, high)
+    return lambda rows: clamp(shift_right_ties_up(*shares(rows)) + low, low, high)
 
 
 def _interpolated(case: Case, profile: Profile) -> Rows:
     (source,), multiplier = case.inputs, _multiplier(case)
 
     def exp_of(drops: Array) -> Array:
-        positions = np.maximum(65535 + requantize(-drops, multiplier, profile.rounding), 0)
-        return interpolate(exp_table(profile.softmax_tables), positions, 7, 7)
+        positions = 65535 + requantize(-drops, multiplier, profile.rounding)
+        return np.asarray(exp_table(profile.softmax_tables).take(positions, mode="clip"))
 
     # A table would hold drops that no row has, and those might overflow.
-    exp = exp_of if multiplier.shift > 15 else _tabulated(exp_of, source.data)
+    exp = exp_of if multiplier.shift > 15 else _tabulated(exp_of, source.data, "int32")
 
     def softmax(rows: Array) -> Array:
         exps = exp(_drops(rows))
         sums = require_range(_across(np.add, exps), "int32", "The sum")
         bits = _bit_lengths(sums)
-        positions = np.minimum(shift_right_ties_up(sums << 31 - bits, 14) - 65536, 65535)
-        inverses = interpolate(reciprocal_table(profile.softmax_tables), positions, 7, 7)
-        # Past here 32 bits are enough, and faster.
-        shares = exps.astype(np.int32) * inverses.astype(np.int32)
-        return np.asarray(np.minimum(shift_right_ties_up(shares, bits.astype(np.int32) - 1), 32767))
+        positions = shift_right_ties_up(sums << 31 - bits, 14) - 65536
+        inverses = reciprocal_table(profile.softmax_tables).take(positions, mode="clip")
+        # The tables' 32 bits are enough, and faster.
+        return clamp(shift_right_ties_up(exps * inverses, bits.astype(np.int32) - 1), 0, 32767)
 
     return softmax
 
