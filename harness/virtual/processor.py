@@ -81,6 +81,8 @@ _TRAPS = {
 _UNDEFINED = Stop(Reason.FAULT, Fault.UNDEFINSTR)
 _YIELD_AND_WFE = (b"\x10\xbf", b"\x20\xbf")
 _UDF = 0xDE
+#: Never executable, in the architecture's memory map.
+_PERIPHERAL_SPACE = range(0x4000_0000, 0x6000_0000)
 
 
 class _Block(NamedTuple):
@@ -97,7 +99,6 @@ class Processor:
         self._engine = Engine(model.unicorn, self._on_block)
         self._uc = self._engine.uc
         self._uc.hook_add(unicorn.UC_HOOK_INTR, self._on_trap)
-        self._uc.hook_add(unicorn.UC_HOOK_MEM_INVALID, self._on_bad_access)
         self._at_reset = self._uc.context_save()
         self._at_bad_access = None
         self._blocks: dict[tuple[int, int], _Block] = {}
@@ -111,6 +112,8 @@ class Processor:
             self._engine.map_bank(start, bank)
         for start, size, peripheral in self._bus.peripherals:
             self._engine.map_peripheral(start, size, peripheral)
+        for first, last in _outside_quick_ram(self._bus):
+            self._uc.hook_add(unicorn.UC_HOOK_MEM_INVALID, self._on_bad_access, None, first, last)
 
     def set_writable(self, bank: Bank, writable: bool) -> None:
         bank.writable = writable
@@ -214,6 +217,21 @@ class Processor:
         instructions = list(_decode(bytes(self._uc.mem_read(address, size))))
         floating = (address + offset for offset, is_floating in instructions if is_floating)
         return _Block(len(instructions), next(floating, None))
+
+
+def _outside_quick_ram(bus: Bus) -> Iterator[tuple[int, int]]:
+    """The first and last address of each stretch that is not RAM in the peripheral space.
+
+    A store takes Unicorn some 14 times as long if its page could hold code, or has any hook.
+    """
+    first = 0
+    for start, bank in sorted(bus.banks, key=lambda mapped: mapped[0]):
+        end = start + bank.size
+        if bank.writable and start in _PERIPHERAL_SPACE and end - 1 in _PERIPHERAL_SPACE:
+            if first < start:
+                yield first, start - 1
+            first = end
+    yield first, 0xFFFF_FFFF
 
 
 def _decode(code: bytes) -> Iterator[tuple[int, bool]]:
