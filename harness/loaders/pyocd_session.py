@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
 from pyocd.core import exceptions
 from pyocd.core.session import Session
 from pyocd.probe.aggregator import DebugProbeAggregator
@@ -128,6 +127,8 @@ def _discovery_lock(wanted: str | None) -> contextlib.AbstractContextManager[obj
     """Listing USB probes opens each of them, which upsets another process that does the same."""
     if wanted and wanted.lower().startswith(("virtual:", "remote:")):
         return contextlib.nullcontext()
+    from filelock import FileLock
+
     cache_folder().mkdir(parents=True, exist_ok=True)
     return FileLock(cache_folder() / "probe-discovery.lock", timeout=60)
 
