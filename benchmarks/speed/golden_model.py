@@ -65,10 +65,11 @@ def against_tflite_micro(inputs: Inputs) -> Iterator[Row]:
         baselines = ("writing each .tflite and running it", "tflite-micro given those files")
         for column, baseline in enumerate(baselines, start=1):
             ratios = {name: times[column] / times[0] for name, times in timings.items()}
-            slower = [f"{name} {ratio:.1f}x" for name, ratio in ratios.items() if ratio < 1]
+            ranked = sorted(ratios, key=ratios.get)
+            slower = [f"{name} {ratios[name]:.2f}x" for name in ranked if ratios[name] < 1]
             yield Row(
                 f"`golden`: {size} cases of {len(ratios)} operators and types",
-                f"slower on {len(slower)}{': ' * bool(slower)}{', '.join(slower[:8])}",
+                f"slower on {len(slower)}{': ' * bool(slower)}{', '.join(slower)}",
                 baseline,
                 f"median {median(ratios.values()):.1f}x, least {min(ratios.values()):.2f}x",
             )

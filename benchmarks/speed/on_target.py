@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from itertools import chain, count
 from pathlib import Path
+from statistics import median
 
 from benchmarks.speed.runtimes import build_and_run_tflite_micro, prepared_tflite_micro
 from benchmarks.speed.timing import Inputs, Row, duration, faster, in_turns, seconds
@@ -39,7 +40,7 @@ def small_cases(inputs: Inputs) -> Iterator[Row]:
             theirs.append(seconds(lambda c=cases: list(map(build_and_run_tflite_micro, c))))
             runs = list(map(prepared_tflite_micro, cases))
             bare.append(seconds(lambda runs=runs: [run() for run in runs]))
-    each, baseline, ready = (sorted(times)[2] / len(cases) for times in (ours, theirs, bare))
+    each, baseline, ready = (median(times) / len(cases) for times in (ours, theirs, bare))
     work = f"A fresh small int8 case on `virtual-m4`, all checks on ({1 / each:,.0f} a second)"
     yield faster(work, each, baseline, "writing a .tflite and running it in tflite-micro")
     yield faster("The same", each, ready, "tflite-micro given that .tflite")

@@ -63,6 +63,10 @@ def load_kernel_set(kernels: str | PathLike[str] | KernelSet, board: Board) -> K
     """The built-in "reference", or a kernel-set file."""
     if isinstance(kernels, KernelSet):
         return kernels
+    if not isinstance(kernels, str | PathLike):
+        raise HarnessError(
+            f'Kernels are "{DEFAULT_KERNELS}" or the path of a file, not {kernels!r}.'
+        )
     if str(kernels).lower() == DEFAULT_KERNELS:
         return KernelSet(name=DEFAULT_KERNELS, adapter="reference")
     path = Path(kernels).expanduser().resolve()

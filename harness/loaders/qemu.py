@@ -15,9 +15,8 @@ from harness.build.image import Image
 from harness.errors import FileError, LabError
 from harness.loaders.base import Loader
 from harness.processes import Child
-from harness.wire.link import Link
+from harness.wire.link import Link, Silence
 from harness.wire.memory_link import MemoryLink, ring_size
-from harness.wire.session import Silence
 
 #: An instruction takes 2**6 ns: over one SysTick count, so that counts give exact instructions.
 _SHIFT = 6

@@ -13,9 +13,9 @@ from harness.build.image import Image
 from harness.errors import LabError
 from harness.lab.leases import persist
 from harness.loaders.base import Loader
-from harness.wire.link import Link
+from harness.wire.link import Link, Silence
 from harness.wire.protocol import Finding
-from harness.wire.session import IDLE, Effort, Greeting, Session, Silence
+from harness.wire.session import IDLE, Effort, Greeting, Session
 from harness.wire.trials import BASE_CYCLES, CYCLES_PER_WORK, Reply, Trial, decode_reply
 
 _LIKELY_CYCLES_PER_WORK = 100

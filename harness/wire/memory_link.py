@@ -6,7 +6,7 @@ from typing import Protocol
 
 from harness.boards.model import MemoryLink as Settings
 from harness.build.image import Image
-from harness.wire.session import Silence
+from harness.wire.link import Silence
 
 #: How many bytes each side has written and read so far. The host's pair comes first.
 _COUNTERS = struct.Struct("<4I")

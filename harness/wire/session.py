@@ -12,7 +12,7 @@ from typing import NamedTuple
 from harness.errors import LabError
 from harness.tensor import TYPE_BITS
 from harness.wire import frames
-from harness.wire.link import Link
+from harness.wire.link import Link, Silence
 from harness.wire.protocol import GET, GREETING, HEADER, HELLO, PUT, VERSION, Feature, Kind
 
 #: How long a runner that has nothing to compute may stay silent.
@@ -21,14 +21,6 @@ _MOST_RESENDS = 30
 #: The bounds of the wait before asking whether a request arrived.
 _SHORTEST_PATIENCE, _LONGEST_PATIENCE = 0.04, 1.0
 _LATENCY_IN_BYTES = 100
-
-
-class Silence(LabError):
-    """The link raised no error, but the runner that we greeted is not there."""
-
-    def __init__(self, message: str, *, rebooted: bool = False) -> None:
-        super().__init__("link", message)
-        self.rebooted = rebooted
 
 
 class Greeting(NamedTuple):

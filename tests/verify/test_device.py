@@ -92,6 +92,11 @@ def test_refilling_an_array_does_not_change_a_case(m4):
     assert m4.run(case).output.tolist() == [1, 2, 3]
 
 
+def test_kernels_that_are_no_path_are_refused():
+    with pytest.raises(HarnessError, match="path of a file, not None"), connect("virtual-m4", None):
+        pass
+
+
 def test_a_closed_device_says_so():
     with connect("virtual-m4") as device:
         pass

@@ -8,8 +8,9 @@ import pytest
 import harness
 from harness.errors import LabError
 from harness.wire import frames, session
+from harness.wire.link import Silence
 from harness.wire.protocol import HEADER, Kind
-from harness.wire.session import IDLE, Session, Silence
+from harness.wire.session import IDLE, Session
 
 DATA = random.Random(0).randbytes(3000)
 FRAME = 512
