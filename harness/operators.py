@@ -80,7 +80,7 @@ class Operator(ABC):
         """One round of cases, which between them reach every kind of fault that we know."""
 
     def tabulates(self, case: Case, profile: Profile) -> bool:
-        """Whether a table pays. To fill it, `compute` gets inputs that broadcast to every pair."""
+        """Whether large cases use a table, which `compute` fills from inputs that broadcast."""
         return True
 
     def tolerance(self, case: Case, expected: Array) -> Array | None:

@@ -47,9 +47,11 @@ def activate_float(values: Array, activation: str) -> Array:
 
 def clamp_floats(values: Array, low: float, high: float) -> Array:
     """NaN and -0 pass through."""
-    if low == 0:  # numpy may choose either zero as the larger
-        values, low = (values.view(np.int32) * ~(values < 0)).view(np.float32), -1
-    return clamp(values, low, high)
+    if low != 0:
+        return clamp(values, low, high)
+    # numpy may take either zero for the larger, so the negatives are zeroed by their bits.
+    rectified = (values.view(np.int32) * ~(values < 0)).view(np.float32)
+    return clamp(rectified, -math.inf, high)
 
 
 def to_codes(steps: Array, type: str, quant: Quant, activation: str = "none") -> Array:

@@ -13,7 +13,10 @@ _HALVES = [np.array(1 << bits >> 1, np.int64) for bits in range(64)]
 
 
 def require_range(values: Array, type: str, what: str, plus: int = 0) -> Array:
-    """Signed overflow is undefined in C, so a case that causes it has no answer to check."""
+    """Signed overflow is undefined in C, so a case that causes it has no answer to check.
+
+    `plus` is what the kernel goes on to add to each value.
+    """
     low, high = LIMITS[type]
     if values.min() < low - plus or values.max() > high - plus:
         raise UndefinedCase(

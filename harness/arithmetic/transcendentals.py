@@ -42,7 +42,7 @@ def exp_of_negative(values: Array, integer_bits: int) -> Array:
     of degree 4 about -1/8, and each bit of the quarters then multiplies by a constant.
     """
     quarter_bits = 29 - integer_bits
-    quarters = ~values >> quarter_bits
+    quarters = ~values >> quarter_bits  # -1 for 0, whose result is replaced at the end
     x = ((values & (1 << quarter_bits) - 1) << integer_bits) - _EIGHTH
     x2 = multiply(x, x)
     upper_terms = rounding_shift_right(multiply(x2, x2), 2) + multiply(x2, x)

@@ -1,6 +1,6 @@
 """EQUAL, NOT_EQUAL, GREATER, GREATER_EQUAL, LESS and LESS_EQUAL."""
 
-from typing import Literal
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from harness.tensor import LIMITS, QUANTIZED, TYPE_BITS, Array, Quant, Shape, Te
 
 #: 8-bit operands are compared after rounding to real steps of 2**-8.
 _LEFT_SHIFT = 8
+#: Elements, in both inputs together.
 _THRESHOLDS_PAY_FROM = 1 << 13
 
 
@@ -41,7 +42,7 @@ class Comparison(Binary):
         return shape, "bool"
 
     def tabulates(self, case: Case, profile: Profile) -> bool:
-        return False  # thresholds are quicker
+        return False  # `compute` is quicker at any size
 
     def compute(self, case: Case, profile: Profile) -> Array:
         a, b = case.inputs
@@ -51,22 +52,18 @@ class Comparison(Binary):
 
     def _by_thresholds(self, a: Tensor, b: Tensor, profile: Profile) -> Array:
         """As `b` rises, the answer can flip only where it reaches `a`, and where it passes it."""
-        codes, lowest = np.arange(256, dtype=np.uint8).view(a.type), LIMITS[a.type][0]
+        codes = np.arange(256, dtype=np.uint8).view(a.type)
         of_a = _comparable(a.with_data(codes), profile)
         of_b = _comparable(b.with_data(np.sort(codes)), profile)
-
-        def past(side: Literal["left", "right"]) -> Array:
-            short = of_b.searchsorted(of_a, side)
-            crossed: Array = b.data >= translated((lowest + short).astype(a.type), a.data)
-            crossed &= a.data <= lowest + int(np.count_nonzero(short < 256)) - 1  # b can get there
-            return crossed
-
-        below, level, above = self.holds(0, (-1, 0, 1))
-        if below == above:
-            flipped = past("left") ^ past("right")
+        reaches, passes = (
+            partial(_beyond, of_b.searchsorted(of_a, side), a, b) for side in ("left", "right")
+        )
+        if_lower, if_level, if_higher = self.holds(0, (-1, 0, 1))
+        if if_lower == if_higher:
+            flipped = reaches() ^ passes()
         else:
-            flipped = past("right" if below == level else "left")
-        return ~flipped if below else flipped
+            flipped = passes() if if_lower == if_level else reaches()
+        return ~flipped if if_lower else flipped
 
     def parameters(self, case: Case, profile: Profile) -> dict[str, int | Array]:
         if case.dtype not in ("int8", "uint8"):
@@ -98,6 +95,15 @@ def _comparable(tensor: Tensor, profile: Profile) -> Array:
     if tensor.type == "int16":
         return steps_of(tensor) * scale  # exact: 17 bits times 24
     return requantize(steps_of(tensor) << _LEFT_SHIFT, quantize_multiplier(scale), profile.rounding)
+
+
+def _beyond(counts: Array, a: Tensor, b: Tensor) -> Array:
+    """Whether `b` is above as many of its lowest codes as `counts` gives for the code of `a`."""
+    lowest = LIMITS[a.type][0]
+    beyond: Array = b.data >= translated((lowest + counts).astype(a.type), a.data)
+    # A count of 256 does not fit a byte. It belongs to the top codes of `a`, where `b` never is.
+    beyond &= a.data <= lowest + int(np.count_nonzero(counts < 256)) - 1
+    return beyond
 
 
 def _draw_quants(draw: Draw, focus: Focus) -> tuple[Quant, Quant]:

@@ -131,7 +131,7 @@ class Dequantize(Unary):
     types = QUANTIZED
 
     def tabulates(self, case: Case, profile: Profile) -> bool:
-        return False
+        return False  # `compute` is quicker at any size
 
     def infer(self, case: Case) -> tuple[Shape, str]:
         case.inputs[0].required_quant()

@@ -21,7 +21,7 @@ class Extreme(Binary):
         return self.broadcast_shape(case), case.dtype
 
     def tabulates(self, case: Case, profile: Profile) -> bool:
-        return False
+        return False  # `compute` is quicker at any size
 
     def compute(self, case: Case, profile: Profile) -> Array:
         a, b = (tensor.data for tensor in case.inputs)

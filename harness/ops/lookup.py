@@ -24,10 +24,10 @@ def pays_for_table(case: Case, profile: Profile) -> bool:
 
 
 def look_up(case: Case, profile: Profile) -> Array:
-    bits = f"uint{TYPE_BITS[case.dtype]}"
-    table = _table(case, profile, np.arange(1 << TYPE_BITS[case.dtype], dtype=bits))
-    inputs = [tensor.data.view(bits) for tensor in case.inputs]
-    if table.nbytes == 256:
+    bits = TYPE_BITS[case.dtype]
+    table = _table(case, profile, np.arange(1 << bits, dtype=f"uint{bits}").view(case.dtype))
+    inputs = [tensor.data.view(f"uint{bits}") for tensor in case.inputs]
+    if table.nbytes == 256:  # from one byte to one byte
         return translated(table, *inputs)
     *first, last = (np.broadcast_to(codes, case.output_shape).ravel() for codes in inputs)
     output = np.empty(last.size, table.dtype)
@@ -38,13 +38,13 @@ def look_up(case: Case, profile: Profile) -> Array:
     return output.reshape(case.output_shape)
 
 
-def _table(case: Case, profile: Profile, bits: Array) -> Array:
-    """The answer for every possible input, with an axis for each that its bits index."""
-    codes = bits.view(case.dtype)
+def _table(case: Case, profile: Profile, codes: Array) -> Array:
+    """The answers for all these codes, with an axis for each input."""
     if len(case.inputs) == 1:
         return case.operator.compute(case.replace([case.inputs[0].with_data(codes)]), profile)
     a, b = case.inputs
     columns = b.with_data(codes)
+    # Whole, its 64-bit temporaries would each need fresh pages of memory.
     halves = (case.replace([a.with_data(rows), columns]) for rows in codes.reshape(2, -1, 1))
     return np.concatenate([case.operator.compute(half, profile) for half in halves])
 

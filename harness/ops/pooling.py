@@ -188,7 +188,8 @@ class AveragePool(Pooling):
             return None
         window = _window(case)
         counts = cell_counts(window)
-        magnitudes = pooled(np.abs(case.inputs[0].data), window, np.add, 0, np.float64)
+        with np.errstate(invalid="ignore"):
+            magnitudes = pooled(np.abs(case.inputs[0].data), window, np.add, 0, np.float64)
         # The additions, a reciprocal and its product, and the golden value's own rounding.
         return float_sum_error(magnitudes / counts, int(counts.max()) + 2)
 

@@ -49,7 +49,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     if is_configured(config) and not config.option.help:
-        activate(config).extend_arguments()
+        from harness.plugin.preload import preload_pyocd
+
+        run = activate(config)
+        run.extend_arguments()
+        preload_pyocd(config, run.devices.boards.values())
     elif getattr(config.option, "dist", "no") != "no":
         config.pluginmanager.register(_Controller(config))
 

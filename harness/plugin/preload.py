@@ -1,16 +1,27 @@
-"""pyOCD makes so many objects that collecting garbage among them is a fifth of a short run."""
+"""pyOCD makes so many objects that collecting garbage among them slows a short run."""
 
 import atexit
 import gc
+from collections.abc import Iterable
+from contextlib import suppress
 from importlib import import_module
 
+import pytest
 
-def preload_pyocd() -> None:
-    """Call before any test has run: what exists by then is not collected until Python exits."""
-    if gc.isenabled():
+from harness.boards.model import Board, Pyocd
+
+
+def preload_pyocd(config: pytest.Config, boards: Iterable[Board]) -> None:
+    """Call before test modules are imported: what exists by then is kept until Python exits."""
+    option = config.option
+    runs_tests = not option.collectonly and getattr(option, "dist", "no") == "no"
+    # A board in a settings file may go unused, and then the import would be wasted.
+    wanted = option.harness_board and any(isinstance(board.loader, Pyocd) for board in boards)
+    if runs_tests and wanted and gc.isenabled():
         gc.disable()
         try:
-            import_module("harness.loaders.pyocd")
+            with suppress(Exception):  # the tests that need it will say what is wrong
+                import_module("harness.loaders.pyocd")
             gc.freeze()
             atexit.register(gc.unfreeze)
         finally:

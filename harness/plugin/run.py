@@ -7,11 +7,9 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import pytest
 
-from harness.boards.model import Pyocd
 from harness.errors import HarnessError, printable
 from harness.plugin import outcomes
 from harness.plugin.devices import Devices
-from harness.plugin.preload import preload_pyocd
 from harness.plugin.progress import Progress
 from harness.plugin.settings import Settings, as_usage_error
 from harness.plugin.signals import treat_sigterm_as_ctrl_c
@@ -95,15 +93,6 @@ class Run:
     def pytest_report_collectionfinish(self) -> list[str]:
         """For a run that only turned out to have kernel tests once they were collected."""
         return self.pytest_report_header() if self._config.get_verbosity() >= 0 else []
-
-    def pytest_collection_finish(self, session: pytest.Session) -> None:
-        used = set(map(_board_of, session.items))
-        loaders = (board.loader for name, board in self.devices.boards.items() if name in used)
-        if (
-            any(isinstance(loader, Pyocd) for loader in loaders)
-            and not self._config.option.collectonly
-        ):
-            preload_pyocd()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(

@@ -10,7 +10,7 @@ from harness.wire.protocol import GUARD_BYTES, Finding
 
 #: Bits of the Configurable Fault Status Register.
 _CAUSES = {
-    0: "a jump into memory that the MPU keeps from it",
+    0: "a jump into memory that may not hold code",
     1: "an access to memory that the MPU keeps from it",
     8: "a jump into unmapped memory",
     9: "an access to unmapped memory",

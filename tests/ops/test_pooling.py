@@ -29,6 +29,13 @@ def test_a_maximum_skips_nan_and_keeps_the_first_zero():
     assert golden(case).tobytes() == np.float32([-1, -0.0, 0.0, LOWEST, -LOWEST]).tobytes()
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("op", ["average_pool_2d", "max_pool_2d"])
+def test_a_signalling_nan_gives_no_warning(op, m4):
+    values = np.uint32([0x7F800001, 0, 0, 0]).view(np.float32).reshape(1, 2, 2, 1)
+    m4.check(Case(op, Tensor(values)))
+
+
 @pytest.mark.parametrize("op", ["average_pool_2d", "max_pool_2d"])
 @pytest.mark.parametrize("filter", [(9, 11), (40, 3), (100, 100)])
 def test_large_filters(op, filter, m4):

@@ -9,7 +9,7 @@ enum {
     SMALL_SCRATCH, STALE_SCRATCH, CHANGED_INPUT,
     USED_OVER_READ, IDLE_OVER_READ, ALIGNED_DOWN, DEEP_STACK, CRASH, WILD_WRITE, HANG, DEAF_HANG,
     ERROR_STATUS, ABORT, EVERY_OTHER_TIME, DECLINES_ODD, DECLINES_ALL, GREEDY,
-    LARGE_FRAME, ALIGNED_OR_ERROR, CACHED_MULTIPLIER, ROUNDING_MODE, RUNAWAY,
+    LARGE_FRAME, ALIGNED_OR_ERROR, CACHED_MULTIPLIER, ROUNDING_MODE, RUNAWAY, JUMP_TO_DATA,
 };
 
 static int32_t extent(const kh_tensor *t, int depth)
@@ -96,6 +96,7 @@ static kh_status misbehave(const kh_case *c)
 #endif
     case CRASH: jump_off_a_cliff(); break;
     case WILD_WRITE: *(volatile int *)0xC0000000 = 1; break;
+    case JUMP_TO_DATA: ((void (*)(void))((uintptr_t)output | 1))(); break;
     case DEAF_HANG: __asm__ volatile("cpsid i"); spin_forever(); break;
     case RUNAWAY: for (volatile int8_t *at = output;; at--) *at = (int8_t)(uintptr_t)at;
     case HANG: spin_forever(); break;

@@ -55,6 +55,7 @@ def test_without_its_fault_the_kernel_passes(tmp_path, op):
         ("DEEP_STACK", "stack-overflow", "8,192-byte stack", 5),
         ("CRASH", "crash", r"in jump_off_a_cliff \(faulty_kernels.c:\d+\).*undefined instr", 5),
         ("WILD_WRITE", "crash", "unmapped memory at 0xc0000000", 5),
+        ("JUMP_TO_DATA", "crash", "a jump into memory that may not hold code", 5),
         ("ERROR_STATUS", "error-status", r"status -3(?s:.*)count -5 is \\x1b\[31m\[red\]<b>", 5),
         ("ALIGNED_OR_ERROR", "error-status", "does not when its buffers are aligned", 5),
         ("ABORT", "abort", "assertion failed", 5),
