@@ -12,7 +12,7 @@ from harness.virtual.bus import Bank, Bus
 from harness.virtual.core import Core
 from harness.virtual.processor import MODELS
 from harness.wire.link import Link
-from harness.wire.memory_link import MemoryLink
+from harness.wire.memory_link import MemoryLink, rings_size
 
 _PAGE = 1024
 _SYSTEM_SPACE = 0xE0000000
@@ -27,6 +27,7 @@ class UnicornLoader(Loader):
         if not isinstance(board.link, MemorySettings):
             raise FileError(f'{board.name}: the unicorn loader needs link.kind = "memory".')
         _check(board)
+        _check_rings(board, board.link)
         self._settings = board.link
         memory = board.memory
         self._code = Bank(memory.code.size, writable=False)
@@ -74,6 +75,15 @@ class _SharedMemory:
 
     def wait(self, timeout: float) -> None:
         self._core.wait_for_sleep(timeout if self._sleeps else min(timeout, _POLL))
+
+
+def _check_rings(board: Board, link: MemorySettings) -> None:
+    ram, size = (board.memory.data, *board.memory.islands), rings_size(link)
+    if link.address is not None and not any(r.start <= link.address <= r.end - size for r in ram):
+        raise FileError(
+            f"{board.name}: the {size:,} bytes at link.address, {link.address:#x}, are not in its "
+            f"RAM, which is at {', '.join(f'{r.start:#x}' for r in ram)}. Leave link.address out."
+        )
 
 
 def _check(board: Board) -> None:

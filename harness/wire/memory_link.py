@@ -28,6 +28,11 @@ def ring_size(settings: Settings) -> int:
     return 1 << (settings.frame - 1).bit_length()
 
 
+def rings_size(settings: Settings) -> int:
+    """Both rings, and their counters."""
+    return _COUNTERS.size + 2 * ring_size(settings)
+
+
 class MemoryLink:
     """The runner empties the rings when it boots; the host takes the counters as it finds them."""
 

@@ -3,7 +3,7 @@ import pytest
 
 from harness import connect, generate
 from harness.boards.files import load_board
-from harness.boards.model import Region
+from harness.boards.model import MemoryLink, Region
 from harness.errors import FileError
 from harness.loaders.unicorn import UnicornLoader
 
@@ -21,6 +21,8 @@ def test_each_core_verifies_integers_and_floats(board):
         ({"cpu": "cortex-m55"}, "Unicorn has no cortex-m55"),
         ({"cpu": "cortex-m0"}, "boots from 0"),
         ({"link": load_board("evkmimx8mq").link}, "link.kind"),
+        ({"link": MemoryLink(address=0x2120_0000)}, "0x21200000, are not in its RAM"),
+        ({"link": MemoryLink(address=0x5F23_F000)}, "4,112 bytes at link.address"),
     ],
 )
 def test_a_board_that_unicorn_cannot_be_is_refused(change, message):
