@@ -16,7 +16,7 @@ from harness.errors import FileError, LabError
 from harness.loaders.base import Loader
 from harness.processes import Child
 from harness.wire.link import Link, Silence
-from harness.wire.memory_link import MemoryLink, ring_size
+from harness.wire.memory_link import MemoryLink, rings_size
 
 #: An instruction takes 2**6 ns: over one SysTick count, so that counts give exact instructions.
 _SHIFT = 6
@@ -150,7 +150,7 @@ class _SharedMemory:
 def _find_rings(board: str, link: MemorySettings, settings: Qemu) -> int:
     if os.name != "posix":
         raise FileError(f'{board}: QEMU cannot share memory on Windows. Use link.kind = "serial".')
-    shared, size = settings.shared, _COUNTER_BYTES + 2 * ring_size(link)
+    shared, size = settings.shared, rings_size(link)
     if not shared or link.address is None or not shared.start <= link.address <= shared.end - size:
         raise FileError(f"{board}: link.address must leave {size:,} bytes inside loader.shared.")
     if link.sleeps:
