@@ -38,6 +38,13 @@ def _code(real: int, quant: Quant | None) -> int:
     return quant.zero_point + int(steps + math.copysign(0.5, steps))
 
 
+def activate_codes(codes: Array, activation: str, type: str, quant: Quant | None) -> Array:
+    """For codes that already have the output's type. With no activation, they are not copied."""
+    if activation == "none":
+        return codes
+    return clamp(codes, *activation_range(activation, type, quant))
+
+
 def activate_float(values: Array, activation: str) -> Array:
     """Clamps even with no activation, so infinity becomes FLT_MAX."""
     low, high = BOUNDS[activation]

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from harness.arithmetic.activations import activate_float, activation_range, to_codes
-from harness.arithmetic.fixed_point import clamp, require_range, rounding_shift_right
+from harness.arithmetic.activations import activate_codes, activate_float, to_codes
+from harness.arithmetic.fixed_point import require_range, rounding_shift_right
 from harness.arithmetic.multipliers import (
     Multiplier,
     product_ratio,
@@ -78,10 +78,7 @@ class Arithmetic(Binary):
             with np.errstate(all="ignore"):
                 return activate_float(self.combine(a, b), activation)
         self._refuse_overflow(a, b, case.dtype)
-        result: Array = self.combine(a, b)
-        if activation == "none":
-            return result
-        return clamp(result, *activation_range(activation, case.dtype, None))
+        return activate_codes(self.combine(a, b), activation, case.dtype, None)
 
     def _refuse_overflow(self, a: Array, b: Array, dtype: str) -> None:
         ends = product((int(a.min()), int(a.max())), (int(b.min()), int(b.max())))

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from harness.arithmetic.accumulators import finite_peak, float_sum_error, require_finite_sum
-from harness.arithmetic.activations import activate_float, activation_range
-from harness.arithmetic.fixed_point import clamp, require_range
+from harness.arithmetic.activations import activate_codes, activate_float, activation_range
+from harness.arithmetic.fixed_point import require_range
 from harness.arithmetic.folding import cell_counts, pooled
 from harness.arithmetic.profiles import Profile
 from harness.arithmetic.windows import Window, leading_padding, window_over
@@ -79,9 +79,7 @@ class Pooling(Operator):
         activation = case.attributes.activation
         if case.dtype == "float32":
             return activate_float(values, activation)
-        if activation == "none":
-            return values
-        return clamp(values, *activation_range(activation, case.dtype, case.output))
+        return activate_codes(values, activation, case.dtype, case.output)
 
     def parameters(self, case: Case, profile: Profile) -> dict[str, int | Array]:
         return leading_padding(_window(case))

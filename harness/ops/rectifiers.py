@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from harness.arithmetic.activations import BOUNDS, activation_range, clamp_floats, to_codes
-from harness.arithmetic.fixed_point import clamp
+from harness.arithmetic.activations import BOUNDS, activate_codes, clamp_floats, to_codes
 from harness.arithmetic.multipliers import (
     Multiplier,
     product_ratio,
@@ -101,7 +100,7 @@ class Relu6(Relu):
         if not self._only_clamps(case, profile):
             return super().compute(case, profile)
         (source,) = case.inputs
-        return clamp(source.data, *activation_range(self.name, case.dtype, source.quant))
+        return activate_codes(source.data, self.name, case.dtype, source.quant)
 
     def styles(self, dtype: str) -> Sequence[str]:
         extra = () if dtype == "float32" else ("same", "six on a tie", "same")
