@@ -26,7 +26,7 @@ from harness.loaders.pyocd_session import (
 from harness.virtual.probe import VirtualProbe
 from harness.virtual.twins import DEFAULT_BAUD, make_twin
 from harness.wire.link import Link
-from harness.wire.memory_link import MemoryLink
+from harness.wire.memory_link import COUNTER_BYTES, MemoryLink
 from harness.wire.serial_link import open_serial
 from harness.wire.serial_ports import find_port
 
@@ -36,7 +36,6 @@ _BOOT_TIMEOUT = 2.0
 _BOOT_TIME = 0.01
 _POLL = 0.0005
 _THUMB = 1 << 24
-_RING_COUNTERS = 16
 _CHECK_WIRING = "Check the board's power and the debug cable."
 
 
@@ -152,7 +151,7 @@ class PyocdLoader(Loader):
         core.write_core_registers_raw(["msp", "pc", "xpsr"], [stack, entry & ~1, _THUMB])
         rings = image.symbols.get("kh_rings")
         if rings:
-            core.write_memory_block8(rings, b"\xff" * _RING_COUNTERS)
+            core.write_memory_block8(rings, b"\xff" * COUNTER_BYTES)
         _let_go(core, image, self._borrowed_ram)
         if rings:
             _wait_for_empty_rings(core, rings)
@@ -219,7 +218,7 @@ def _let_go(core: Any, image: Image, beside_flash: bool) -> None:
 
 def _wait_for_empty_rings(core: Any, rings: int) -> None:
     deadline = time.monotonic() + _BOOT_TIMEOUT
-    while any(core.read_memory_block8(rings, _RING_COUNTERS)):
+    while any(core.read_memory_block8(rings, COUNTER_BYTES)):
         if time.monotonic() > deadline:
             raise LabError("load", "The runner did not start. Check the board's memory regions.")
         time.sleep(_POLL)

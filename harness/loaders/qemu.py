@@ -16,12 +16,11 @@ from harness.errors import FileError, LabError
 from harness.loaders.base import Loader
 from harness.processes import Child
 from harness.wire.link import Link, Silence
-from harness.wire.memory_link import MemoryLink, rings_size
+from harness.wire.memory_link import COUNTER_BYTES, MemoryLink, link_footprint
 
 #: An instruction takes 2**6 ns: over one SysTick count, so that counts give exact instructions.
 _SHIFT = 6
 _START_TIMEOUT = 30.0
-_COUNTER_BYTES = 16
 #: How often to look at the rings of a runner that has no doorbell.
 _POLL = 0.0002
 
@@ -52,8 +51,8 @@ class QemuLoader(Loader):
         file = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         file.truncate(shared.size)
         memory = self._resources.enter_context(mmap.mmap(file.fileno(), shared.size))
-        counters = slice(self._rings - shared.start, self._rings - shared.start + _COUNTER_BYTES)
-        memory[counters] = b"\xff" * _COUNTER_BYTES
+        counters = slice(self._rings - shared.start, self._rings - shared.start + COUNTER_BYTES)
+        memory[counters] = b"\xff" * COUNTER_BYTES
         backend = f"id=shared,size={shared.size},mem-path=/dev/fd/{file.fileno()},share=on"
         options = ["-machine", "memory-backend=shared,dump-guest-core=off"]
         options += ["-object", f"memory-backend-file,{backend}"]
@@ -150,7 +149,7 @@ class _SharedMemory:
 def _find_rings(board: str, link: MemorySettings, settings: Qemu) -> int:
     if os.name != "posix":
         raise FileError(f'{board}: QEMU cannot share memory on Windows. Use link.kind = "serial".')
-    shared, size = settings.shared, rings_size(link)
+    shared, size = settings.shared, link_footprint(link)
     if not shared or link.address is None or not shared.start <= link.address <= shared.end - size:
         raise FileError(f"{board}: link.address must leave {size:,} bytes inside loader.shared.")
     if link.sleeps:

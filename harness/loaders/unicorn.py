@@ -12,7 +12,7 @@ from harness.virtual.bus import Bank, Bus
 from harness.virtual.core import Core
 from harness.virtual.processor import MODELS
 from harness.wire.link import Link
-from harness.wire.memory_link import MemoryLink, rings_size
+from harness.wire.memory_link import MemoryLink, link_footprint
 
 _PAGE = 1024
 _SYSTEM_SPACE = 0xE0000000
@@ -78,7 +78,7 @@ class _SharedMemory:
 
 
 def _check_rings(board: Board, link: MemorySettings) -> None:
-    ram, size = (board.memory.data, *board.memory.islands), rings_size(link)
+    ram, size = (board.memory.data, *board.memory.islands), link_footprint(link)
     if link.address is not None and not any(r.start <= link.address <= r.end - size for r in ram):
         raise FileError(
             f"{board.name}: the {size:,} bytes at link.address, {link.address:#x}, are not in its "

@@ -10,6 +10,7 @@ from harness.wire.link import Silence
 
 #: How many bytes each side has written and read so far. The host's pair comes first.
 _COUNTERS = struct.Struct("<4I")
+COUNTER_BYTES = _COUNTERS.size
 _WRAP = 1 << 32
 _WRITE_TIMEOUT = 10.0
 
@@ -28,9 +29,9 @@ def ring_size(settings: Settings) -> int:
     return 1 << (settings.frame - 1).bit_length()
 
 
-def rings_size(settings: Settings) -> int:
+def link_footprint(settings: Settings) -> int:
     """Both rings, and their counters."""
-    return _COUNTERS.size + 2 * ring_size(settings)
+    return COUNTER_BYTES + 2 * ring_size(settings)
 
 
 class MemoryLink:
@@ -42,7 +43,7 @@ class MemoryLink:
         self._memory = memory
         self._size = ring_size(settings)
         self._counters = image.symbols["kh_rings"]
-        self._outgoing = self._counters + _COUNTERS.size
+        self._outgoing = self._counters + COUNTER_BYTES
         self._incoming = self._outgoing + self._size
 
     def write(self, data: bytes) -> None:
@@ -80,7 +81,7 @@ class MemoryLink:
         pass
 
     def _read_counters(self) -> tuple[int, ...]:
-        return _COUNTERS.unpack(self._memory.read(self._counters, _COUNTERS.size))
+        return _COUNTERS.unpack(self._memory.read(self._counters, COUNTER_BYTES))
 
     def _advance(self, counter: int, value: int) -> None:
         self._memory.write(self._counters + 4 * counter, (value % _WRAP).to_bytes(4, "little"))
