@@ -123,7 +123,7 @@ def test_bad_input_is_refused_with_its_cause(make, words):
         make()
 
 
-@pytest.mark.parametrize(("op", "dtype"), [("add", "int8"), ("less", "uint8")])
+@pytest.mark.parametrize(("op", "dtype"), list(product(["add", "mul", "less"], ["int8", "uint8"])))
 def test_exhaustive_holds_every_pair(op, dtype):
     case = exhaustive(generate(op, dtype)[0])
     a, b = (tensor.data.ravel().tolist() for tensor in case.inputs)
